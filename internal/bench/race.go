@@ -1,0 +1,95 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"log"
+	"os/exec"
+	"path/filepath"
+	"slices"
+)
+
+// A side is one program in a benchmark, and what its runs showed.
+type side struct {
+	name    string
+	ours    bool
+	slow    bool
+	command func(output string) *exec.Cmd
+
+	runs    []usage
+	answers []answer
+	failure error
+}
+
+// An outcome is a benchmark that has been run.
+type outcome struct {
+	benchmark
+	in    input
+	sides []*side // those that finished, ours first
+	unfit []*side // peers that could not read the input
+}
+
+// race runs the sides in turns, so that a change in the machine's speed falls on all alike.
+func (l *lab) race(ctx context.Context, b benchmark) (outcome, error) {
+	in, err := b.input(ctx, l)
+	if err != nil {
+		return outcome{}, err
+	}
+	sides, err := l.sides(ctx, b, in)
+	if err != nil {
+		return outcome{}, err
+	}
+	o := outcome{benchmark: b, in: in}
+	for round := range l.runs {
+		for _, s := range sides {
+			if s.failure != nil || s.slow && round > 0 {
+				continue
+			}
+			log.Printf("%s: %s, run %d", b.name, s.name, round+1)
+			s.failure = s.run(filepath.Join(l.scratch, "output.tsv"))
+			switch {
+			case ctx.Err() != nil:
+				return outcome{}, context.Cause(ctx)
+			case s.failure == nil:
+			case b.anyText && !s.ours:
+				o.unfit = append(o.unfit, s)
+			default:
+				return outcome{}, fmt.Errorf("%s: %w", s.name, s.failure)
+			}
+		}
+	}
+	o.sides = slices.DeleteFunc(sides, func(s *side) bool { return s.failure != nil })
+	return o, nil
+}
+
+func (l *lab) sides(ctx context.Context, b benchmark, in input) ([]*side, error) {
+	var sides []*side
+	for _, c := range b.ours {
+		binary, err := l.build(ctx, c.pkg)
+		if err != nil {
+			return nil, err
+		}
+		sides = append(sides, &side{name: c.name, ours: true, command: func(string) *exec.Cmd {
+			return exec.CommandContext(ctx, binary, append(slices.Clone(c.args), in.path)...)
+		}})
+	}
+	for _, p := range l.found {
+		if script, err := scripts.ReadFile("peers/" + b.script + p.ext); err == nil {
+			sides = append(sides, &side{name: p.name, slow: p.slow, command: func(output string) *exec.Cmd {
+				return p.command(ctx, string(script), in, output)
+			}})
+		}
+	}
+	return sides, nil
+}
+
+// run adds one run's usage and answer.
+func (s *side) run(output string) error {
+	used, err := measure(s.command(output), output)
+	if err != nil {
+		return err
+	}
+	got, err := readAnswer(output, s.ours)
+	s.runs, s.answers = append(s.runs, used), append(s.answers, got)
+	return err
+}
