@@ -1,0 +1,86 @@
+// Package counters is the service that adds up a job's counters, and the
+// client that reads them.
+package counters
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+
+	"github.com/tallymill/tallymill/counters/event"
+	"github.com/tallymill/tallymill/internal/fold"
+	"github.com/tallymill/tallymill/internal/journal"
+	"github.com/tallymill/tallymill/internal/wire"
+)
+
+// Limits on counters that are named at run time. What is past them adds up in
+// the counter [Overflow] of its group, so that a group's total stays right.
+// Declared counters are not limited.
+const (
+	MaxNames     = 10_000
+	MaxNameBytes = 1024 // of the group and the name together
+	// MaxOverflows is how many groups get an overflow counter of their own.
+	// The rest share that of the group called Overflow.
+	MaxOverflows = 1000
+	Overflow     = "(overflow)"
+)
+
+// A Counter is the total of one counter.
+type Counter struct {
+	Group string `msgpack:"group"`
+	Name  string `msgpack:"name"`
+	Total int64  `msgpack:"total"`
+	// Sources breaks the total down by where the lines came from.
+	Sources map[string]int64 `msgpack:"sources"`
+}
+
+func (c Counter) id() event.ID { return event.ID{Group: c.Group, Name: c.Name} }
+
+// Totals are all of a job's counters at one position of its journal.
+type Totals struct {
+	Position uint64    `msgpack:"-"`
+	Counters []Counter `msgpack:"counters"` // by group, then name
+	// Samples show the latest lines that were not mapped.
+	Samples []event.Sample `msgpack:"samples"`
+}
+
+// Get returns the total of a counter, which is 0 if it was never counted.
+func (t Totals) Get(group, name string) int64 {
+	if i, found := t.find(event.ID{Group: group, Name: name}); found {
+		return t.Counters[i].Total
+	}
+	return 0
+}
+
+// Set puts a counter in its place.
+func (t *Totals) Set(c Counter) {
+	if i, found := t.find(c.id()); found {
+		t.Counters[i] = c
+	} else {
+		t.Counters = slices.Insert(t.Counters, i, c)
+	}
+}
+
+func (t Totals) find(id event.ID) (int, bool) {
+	return slices.BinarySearchFunc(t.Counters, id, func(c Counter, id event.ID) int { return c.id().Compare(id) })
+}
+
+// Fetch asks the aggregator for the totals.
+func Fetch(ctx context.Context, j *journal.Journal, d fold.Demand) (Totals, error) {
+	answer, err := fold.Ask(ctx, j, journal.Aggregator, "", d)
+	if err != nil {
+		return Totals{}, err
+	}
+	data, err := answer.Next()
+	if err != nil && !errors.Is(err, io.EOF) {
+		return Totals{}, err
+	}
+	totals, err := wire.Unmarshal[Totals](data)
+	if err != nil {
+		return Totals{}, fmt.Errorf("reading the counters: %w", err)
+	}
+	totals.Position = answer.Position
+	return totals, nil
+}

@@ -1,0 +1,94 @@
+// Package event is what mappers tell the counter aggregator.
+//
+// A mapper counts in a [Tally], and each of its commits carries one [Event].
+package event
+
+import "strings"
+
+// Subject carries the events, after "tallymill.<job>.".
+const Subject = "counters"
+
+// An Event holds one commit's changes to the counters.
+type Event struct {
+	Source  string   `msgpack:"source"`
+	Deltas  []Delta  `msgpack:"deltas"`
+	Samples []Sample `msgpack:"samples,omitempty"`
+}
+
+// An ID names a counter.
+type ID struct {
+	Group string `msgpack:"group"`
+	Name  string `msgpack:"name"`
+}
+
+// Compare orders counters by group, then name.
+func (id ID) Compare(other ID) int {
+	if c := strings.Compare(id.Group, other.Group); c != 0 {
+		return c
+	}
+	return strings.Compare(id.Name, other.Name)
+}
+
+// A Delta is a change to one counter.
+type Delta struct {
+	ID    `msgpack:",inline"`
+	Value int64 `msgpack:"value"`
+}
+
+// A Sample shows one line that was not mapped.
+type Sample struct {
+	Counter string `msgpack:"counter"` // its counter in the ledger
+	Origin  string `msgpack:"origin"`  // a file or subject
+	Offset  int64  `msgpack:"offset"`  // of the line, in the decompressed input
+	Line    string `msgpack:"line"`    // its first SampleBytes
+	Cause   string `msgpack:"cause"`
+}
+
+// Limits on samples.
+const (
+	SampleBytes = 500 // kept of a line
+	MaxSamples  = 5   // kept for each counter
+)
+
+// The groups that Tallymill counts in.
+const (
+	Framework = "Framework"
+	Lines     = "Lines" // the ledger: read is the sum of the others
+)
+
+// Reserved reports whether group is one that jobs may not count in.
+func Reserved(group string) bool { return group == Framework || group == Lines }
+
+// A Builtin is a counter that every job has.
+type Builtin int
+
+// The built-in counters.
+const (
+	Read Builtin = iota
+	Mapped
+	Filtered
+	Unmatched
+	Oversized
+	Failed
+	MapInputBytes
+	MapInputRecords
+	MapOutputRecords
+	CombineOutputRecords
+	ShuffleBytes
+	builtins
+)
+
+// Builtins names the built-in counters.
+var Builtins = [builtins]ID{
+	Read:                 {Lines, "read"},
+	Mapped:               {Lines, "mapped"},
+	Filtered:             {Lines, "filtered"},
+	Unmatched:            {Lines, "unmatched"},
+	Oversized:            {Lines, "oversized"},
+	Failed:               {Lines, "failed"},
+	MapInputBytes:        {Framework, "MAP_INPUT_BYTES"},
+	MapInputRecords:      {Framework, "MAP_INPUT_RECORDS"},
+	MapOutputRecords:     {Framework, "MAP_OUTPUT_RECORDS"},
+	CombineOutputRecords: {Framework, "COMBINE_OUTPUT_RECORDS"},
+	ShuffleBytes:         {Framework, "SHUFFLE_BYTES"},
+}

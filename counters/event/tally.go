@@ -1,0 +1,93 @@
+package event
+
+import "strings"
+
+// A Tally is one worker's counts since its last commit. The zero value is
+// empty.
+type Tally struct {
+	// Builtin is indexed by [Builtin]. The counts that follow from others, Read
+	// and MapInputRecords, are worked out by Drain.
+	Builtin [builtins]int64
+
+	deltas  []Delta
+	index   map[ID]int
+	size    int
+	samples []Sample
+}
+
+// Slot returns a handle for [Tally.Add] that is valid until Drain. It does not
+// allocate for a name that it has seen since then.
+func (t *Tally) Slot(group, name string) int {
+	slot, ok := t.index[ID{group, name}]
+	if !ok {
+		if t.index == nil {
+			t.index = map[ID]int{}
+		}
+		id := ID{strings.Clone(group), strings.Clone(name)}
+		slot = len(t.deltas)
+		t.index[id] = slot
+		t.deltas = append(t.deltas, Delta{ID: id})
+		t.size += len(group) + len(name) + 32
+	}
+	return slot
+}
+
+// Add adds n to the counter in a slot.
+func (t *Tally) Add(slot int, n int64) { t.deltas[slot].Value += n }
+
+// Slots returns the number of slots in use.
+func (t *Tally) Slots() int { return len(t.deltas) }
+
+// Forget drops all but the first n slots.
+func (t *Tally) Forget(n int) {
+	for _, d := range t.deltas[n:] {
+		delete(t.index, d.ID)
+	}
+	t.deltas = t.deltas[:n]
+}
+
+// Size estimates the bytes that the tally will add to a commit.
+func (t *Tally) Size() int { return t.size }
+
+// Reject counts a line that was not mapped. For the first few lines of each
+// counter, it calls describe for a sample.
+func (t *Tally) Reject(counter Builtin, describe func() Sample) {
+	if t.Builtin[counter]++; t.Builtin[counter] <= MaxSamples {
+		s := describe()
+		s.Counter = Builtins[counter].Name
+		s.Line = strings.Clone(s.Line[:min(len(s.Line), SampleBytes)])
+		s.Cause = strings.Clone(s.Cause[:min(len(s.Cause), 2*SampleBytes)])
+		t.samples = append(t.samples, s)
+	}
+}
+
+// First returns the first sample of a counter, if it has one.
+func (t *Tally) First(counter Builtin) (Sample, bool) {
+	for _, s := range t.samples {
+		if s.Counter == Builtins[counter].Name {
+			return s, true
+		}
+	}
+	return Sample{}, false
+}
+
+// Drain adds up the tallies as one event, and empties them.
+func Drain(source string, tallies ...*Tally) Event {
+	var sum Tally
+	for _, t := range tallies {
+		n := &t.Builtin
+		n[MapInputRecords] = n[Mapped] + n[Filtered] + n[Unmatched] + n[Failed]
+		n[Read] = n[MapInputRecords] + n[Oversized]
+		for counter, id := range Builtins {
+			if n[counter] != 0 {
+				sum.Add(sum.Slot(id.Group, id.Name), n[counter])
+			}
+		}
+		for _, d := range t.deltas {
+			sum.Add(sum.Slot(d.Group, d.Name), d.Value)
+		}
+		sum.samples = append(sum.samples, t.samples...)
+		*t = Tally{}
+	}
+	return Event{source, sum.deltas, sum.samples}
+}

@@ -1,0 +1,119 @@
+package bus
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+)
+
+// A Message is a message from a stream.
+type Message struct {
+	Subject string
+	Seq     uint64
+	Time    time.Time
+	Header  nats.Header
+	Data    []byte
+}
+
+// A Feed describes what to read from a stream.
+type Feed struct {
+	Stream   jetstream.Stream
+	Subjects []string
+	From     uint64 // the first sequence
+	// Last returns the sequence up to which messages must arrive. A consumer
+	// can stall without an error, and this is how that is noticed.
+	Last func(context.Context) (uint64, error)
+}
+
+const quietFor = 2 * time.Second
+
+var (
+	// Done ends [Read] without an error.
+	Done       = errors.New("done") //nolint:revive,staticcheck // a signal, as fs.SkipAll is
+	errStalled = errors.New("the stream holds messages that do not arrive")
+)
+
+// Read calls each with a feed's messages in order, until something fails. It
+// passes over messages that were purged, without a word.
+func Read(ctx context.Context, js jetstream.JetStream, feed Feed, each func(Message) error) error {
+	config := feed.Stream.CachedInfo().Config
+	consumer, err := js.OrderedConsumer(ctx, config.Name, jetstream.OrderedConsumerConfig{
+		FilterSubjects:    feed.Subjects,
+		DeliverPolicy:     jetstream.DeliverByStartSequencePolicy,
+		OptStartSeq:       max(feed.From, 1),
+		InactiveThreshold: 10 * time.Second,
+		MaxResetAttempts:  1, // the caller's retries are quicker
+	})
+	if err != nil {
+		return err
+	}
+	// A server cuts off a client with more than 64 MiB waiting for it.
+	messages, err := consumer.Messages(jetstream.PullMaxBytes(max(2*int(js.Conn().MaxPayload()), 2<<20)))
+	if err != nil {
+		return err
+	}
+	defer messages.Stop()
+
+	next, due := max(feed.From, 1), uint64(0)
+	for {
+		waiting, cancel := context.WithTimeout(ctx, quietFor)
+		m, err := messages.Next(jetstream.NextContext(waiting))
+		cancel()
+		if errors.Is(err, context.DeadlineExceeded) && ctx.Err() == nil {
+			if due >= next {
+				return errStalled
+			}
+			if due, err = feed.Last(ctx); err == nil {
+				continue
+			}
+		}
+		if err != nil {
+			return err
+		}
+		meta, err := m.Metadata()
+		if err != nil {
+			return err
+		}
+		next, due = meta.Sequence.Stream+1, 0
+		if err := each(Message{m.Subject(), meta.Sequence.Stream, meta.Timestamp, m.Headers(), m.Data()}); err != nil {
+			if errors.Is(err, Done) {
+				return nil
+			}
+			return err
+		}
+	}
+}
+
+// Last returns the last message that matches subject, from the stream's leader
+// unless the stream allows direct gets. If there is none, its sequence is 0.
+func Last(ctx context.Context, stream jetstream.Stream, subject string) (Message, error) {
+	ctx, cancel := context.WithTimeout(ctx, Timeout)
+	defer cancel()
+	m, err := stream.GetLastMsgForSubject(ctx, subject)
+	if errors.Is(err, jetstream.ErrMsgNotFound) {
+		return Message{}, nil
+	}
+	if err != nil {
+		return Message{}, err
+	}
+	return Message{m.Subject, m.Sequence, m.Time, m.Header, m.Data}, nil
+}
+
+// Purge removes the messages on subject whose sequence is less than below.
+func Purge(ctx context.Context, stream jetstream.Stream, subject string, below uint64) error {
+	if below <= 1 {
+		return nil // to the server, no bound means everything
+	}
+	ctx, cancel := context.WithTimeout(ctx, Timeout)
+	defer cancel()
+	return stream.Purge(ctx, jetstream.WithPurgeSubject(subject), jetstream.WithPurgeSequence(below))
+}
+
+// HasCode reports whether err is a JetStream error with the given code.
+func HasCode(err error, code jetstream.ErrorCode) bool {
+	api, ok := errors.AsType[*jetstream.APIError](err)
+	return ok && api.ErrorCode == code
+}

@@ -1,0 +1,91 @@
+// Package bus is how the services use NATS: connecting, retrying, reading a
+// stream in order, and carrying more than fits in a message.
+package bus
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"time"
+)
+
+// Timeout bounds one request to the server.
+const Timeout = 5 * time.Second
+
+const (
+	firstPause   = 5 * time.Millisecond
+	longestPause = 250 * time.Millisecond
+	warnAfter    = 2 * time.Second
+	warnEvery    = time.Minute
+)
+
+type permanent struct{ error }
+
+func (p permanent) Unwrap() error { return p.error }
+
+// Permanent marks an error that trying again will not mend. Nil stays nil.
+func Permanent(err error) error {
+	if err == nil {
+		return nil
+	}
+	return permanent{err}
+}
+
+// IsPermanent reports whether err was marked by [Permanent].
+func IsPermanent(err error) bool { return errors.As(err, new(permanent)) }
+
+// Retry calls try until it succeeds, fails permanently or ctx ends. It logs a
+// warning if that takes long; doing says what the caller is trying to do.
+func Retry(ctx context.Context, doing string, try func() error) error {
+	var warnAt time.Time
+	for pause := firstPause; ; pause = min(2*pause, longestPause) {
+		err := try()
+		if err == nil || IsPermanent(err) {
+			return err
+		}
+		switch now := time.Now(); {
+		case ctx.Err() != nil:
+		case warnAt.IsZero():
+			warnAt = now.Add(warnAfter)
+		case now.After(warnAt):
+			slog.Warn("still trying to "+doing, "error", err)
+			warnAt = now.Add(warnEvery)
+		}
+		if !Sleep(ctx, pause) {
+			return &GaveUp{doing, context.Cause(ctx), err}
+		}
+	}
+}
+
+// GaveUp is the error of a [Retry] whose context ended.
+type GaveUp struct {
+	Doing       string
+	Cause, Last error
+}
+
+func (e *GaveUp) Error() string { return "could not " + e.Doing + ": " + e.Last.Error() }
+
+func (e *GaveUp) Unwrap() []error { return []error{e.Cause, e.Last} }
+
+// Sleep waits for d, and reports false if ctx ended first.
+func Sleep(ctx context.Context, d time.Duration) bool {
+	timer := time.NewTimer(d)
+	defer timer.Stop()
+	select {
+	case <-ctx.Done():
+		return false
+	case <-timer.C:
+		return true
+	}
+}
+
+// Linger returns a context that ends some time after ctx does, in which to
+// finish work under way.
+func Linger(ctx context.Context, grace time.Duration) (context.Context, context.CancelFunc) {
+	lingering, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	stop := context.AfterFunc(ctx, func() {
+		Sleep(lingering, grace)
+		cancel()
+	})
+	return lingering, func() { stop(); cancel() }
+}

@@ -1,0 +1,126 @@
+// Package cli is the command line of tallymill, and of every program that
+// calls tallymill.Main.
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"runtime/debug"
+	"strings"
+	"syscall"
+
+	"github.com/spf13/cobra"
+)
+
+// Exit statuses.
+const (
+	done       = 0
+	failed     = 1
+	wrongUsage = 2
+)
+
+// A usageError is a fault in the command line itself.
+type usageError struct{ error }
+
+func usagef(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
+
+var errInterrupted = errors.New("interrupted")
+
+// An app is one run of the program.
+type app struct {
+	name    string
+	jobs    Jobs
+	started bool // the command line was understood
+}
+
+// Main runs the command that os.Args names, and returns the exit status.
+func Main(jobs Jobs) int {
+	a := &app{name: filepath.Base(os.Args[0]), jobs: jobs}
+	slog.SetDefault(slog.New(plainLog{program: a.name}))
+	ctx := untilSignal()
+
+	cmd, err := a.root().ExecuteContextC(ctx)
+	switch {
+	case err == nil, errors.Is(err, syscall.EPIPE): // the reader has all that it wants
+		return done
+	case !a.started || errors.As(err, new(usageError)):
+		slog.Error(fmt.Sprintf("%v\nSee '%s --help'.", err, cmd.CommandPath()))
+		return wrongUsage
+	case ctx.Err() != nil && (errors.Is(err, context.Canceled) || errors.Is(err, errInterrupted)):
+		err = errInterrupted
+	}
+	slog.Error(err.Error())
+	return failed
+}
+
+// untilSignal returns a context that the first signal to stop ends. A second
+// one kills the process.
+func untilSignal() context.Context {
+	signal.Ignore(syscall.SIGPIPE) // so that there is time to clean up
+	signals := make(chan os.Signal, 1)
+	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
+	if !signal.Ignored(syscall.SIGHUP) { // as it is under nohup
+		signal.Notify(signals, syscall.SIGHUP)
+	}
+	ctx, cancel := context.WithCancelCause(context.Background())
+	go func() {
+		<-signals
+		signal.Stop(signals)
+		cancel(errInterrupted)
+	}()
+	return ctx
+}
+
+func (a *app) root() *cobra.Command {
+	root := &cobra.Command{
+		Use:   a.name,
+		Short: "Streaming MapReduce over NATS",
+		Long: `Streaming MapReduce over NATS: log lines in, exact aggregates and counters out.
+
+Every flag can be set in the environment: --max-line is TALLYMILL_MAX_LINE.
+The exit status is 0 when done, 1 on failure and 2 for wrong usage.`,
+		Example:       a.examples("run JOB access.log", "run JOB --top 10 'logs/**/*.gz'"),
+		Version:       version(),
+		SilenceErrors: true,
+		SilenceUsage:  true,
+		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error {
+			err := readEnvironment(cmd.Flags())
+			a.started = err == nil
+			return err
+		},
+	}
+	root.AddCommand(a.runCommand())
+	return root
+}
+
+// use returns a usage line, without JOB if the program is its own job.
+func (a *app) use(line string) string {
+	if a.jobs.Own != nil {
+		return strings.Replace(line, " JOB", "", 1)
+	}
+	return line
+}
+
+func (a *app) examples(lines ...string) string {
+	for i, line := range lines {
+		lines[i] = "  " + a.name + " " + strings.Replace(a.use(line), " JOB", " wordcount", 1)
+	}
+	return strings.Join(lines, "\n")
+}
+
+// version returns the version of Tallymill that the program was built with.
+func version() string {
+	if info, ok := debug.ReadBuildInfo(); ok {
+		for _, module := range append(info.Deps, &info.Main) {
+			if module.Path == "github.com/tallymill/tallymill" && module.Version != "" {
+				return module.Version
+			}
+		}
+	}
+	return "(devel)"
+}

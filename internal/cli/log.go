@@ -1,0 +1,53 @@
+package cli
+
+import (
+	"context"
+	"log/slog"
+	"os"
+	"slices"
+	"strings"
+
+	"golang.org/x/term"
+
+	"github.com/tallymill/tallymill/internal/text"
+)
+
+func isTerminal(f *os.File) bool { return term.IsTerminal(int(f.Fd())) }
+
+// clearLine takes the progress bar off the screen.
+const clearLine = "\r\x1b[K"
+
+// plainLog writes log records to standard error as sentences.
+type plainLog struct {
+	program string
+	attrs   []slog.Attr
+}
+
+func (plainLog) Enabled(_ context.Context, level slog.Level) bool { return level >= slog.LevelInfo }
+
+func (l plainLog) Handle(_ context.Context, r slog.Record) error {
+	var b strings.Builder
+	if isTerminal(os.Stderr) {
+		b.WriteString(clearLine)
+	}
+	b.WriteString(l.program + ": ")
+	if r.Level == slog.LevelWarn {
+		b.WriteString("warning: ")
+	}
+	b.WriteString(text.Message(r.Message))
+	r.AddAttrs(l.attrs...)
+	separator, end := " (", "\n"
+	r.Attrs(func(a slog.Attr) bool {
+		b.WriteString(separator + a.Key + ": " + text.Message(a.Value.String()))
+		separator, end = ", ", ")\n"
+		return true
+	})
+	_, err := os.Stderr.WriteString(b.String() + end)
+	return err
+}
+
+func (l plainLog) WithAttrs(attrs []slog.Attr) slog.Handler {
+	return plainLog{l.program, slices.Concat(l.attrs, attrs)}
+}
+
+func (l plainLog) WithGroup(string) slog.Handler { return l }

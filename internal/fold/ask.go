@@ -1,0 +1,116 @@
+package fold
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"strconv"
+	"time"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/tallymill/tallymill/internal/bus"
+	"github.com/tallymill/tallymill/internal/journal"
+	"github.com/tallymill/tallymill/internal/wire"
+)
+
+// A Demand says how fresh an answer must be, and how long to try for one.
+type Demand struct {
+	// After is a journal position that the answer must cover. A reader that is
+	// working towards it is waited for.
+	After uint64
+	// Patience is how long a reader may be absent. Zero is for ever.
+	Patience time.Duration
+}
+
+// An Answer arrives in parts, all as of one position.
+type Answer struct {
+	Position uint64
+	parts    chan []byte
+	err      error // set before parts is closed
+}
+
+// Ask puts a query to whichever process runs a reader. The parts are fetched
+// until the last is taken or ctx ends.
+func Ask(ctx context.Context, j *journal.Journal, r journal.Reader, query string, d Demand) (*Answer, error) {
+	first, err := firstPage(ctx, j, r, request{query, d.After}, d.Patience)
+	if err != nil {
+		return nil, err
+	}
+	a := &Answer{parts: make(chan []byte, 1)}
+	a.Position, _ = strconv.ParseUint(first.Header.Get(positionHeader), 10, 64)
+	go func() {
+		defer close(a.parts)
+		if a.err = a.fetch(ctx, j.NATS, first); !errors.Is(a.err, io.EOF) {
+			a.err = fmt.Errorf("%s stopped in the middle of its answer: %w", r.Title, a.err)
+		}
+	}()
+	return a, nil
+}
+
+// Next returns the next part, or io.EOF after the last.
+func (a *Answer) Next() ([]byte, error) {
+	if part, ok := <-a.parts; ok {
+		return part, nil
+	}
+	return nil, a.err
+}
+
+func firstPage(ctx context.Context, j *journal.Journal, r journal.Reader, req request, patience time.Duration) (*nats.Msg, error) {
+	heard := time.Now()
+	for timeout, pause := 2*bus.Timeout, time.Millisecond; ; pause = min(2*pause, 100*time.Millisecond) {
+		attempt, cancel := context.WithTimeout(ctx, timeout)
+		m, err := j.NATS.RequestWithContext(attempt, askSubject(j, r), wire.Marshal(req))
+		cancel()
+		switch {
+		case errors.Is(err, context.DeadlineExceeded) && patience == 0:
+			timeout *= 2 // a very large answer takes long to sort
+		case err != nil:
+			if patience > 0 && time.Since(heard) > patience && ctx.Err() == nil {
+				return nil, fmt.Errorf("%s of job %s does not answer (%w); start it, or see `status %[2]s`", r.Title, j.Spec.Name, err)
+			}
+		case m.Header.Get(errorHeader) != "":
+			return nil, fmt.Errorf("%s: %s", r.Title, m.Header.Get(errorHeader))
+		case m.Header.Get(behindHeader) != "":
+			heard = time.Now()
+		default:
+			return m, nil
+		}
+		if !bus.Sleep(ctx, pause) {
+			return nil, context.Cause(ctx)
+		}
+	}
+}
+
+// fetch passes on every page from the first, and returns io.EOF.
+func (a *Answer) fetch(ctx context.Context, nc *nats.Conn, page *nats.Msg) (err error) {
+	rest := page.Header.Get(restHeader)
+	pages, _ := strconv.Atoi(page.Header.Get(pagesHeader))
+	tick := time.NewTicker(keepAlive)
+	defer tick.Stop()
+	var joiner bus.Joiner
+	for {
+		for part, unsent := joiner.Join(page.Header, page.Data); unsent; {
+			select {
+			case a.parts <- part:
+				unsent = false
+			case <-tick.C:
+				if pages > 1 {
+					_ = nc.Publish(rest, nil) // if this is lost, the next request fails
+				}
+			case <-ctx.Done():
+				return context.Cause(ctx)
+			}
+		}
+		if pages--; pages <= 0 {
+			return io.EOF
+		}
+		attempt, cancel := context.WithTimeout(ctx, 3*keepAlive)
+		page, err = nc.RequestWithContext(attempt, rest, []byte("next"))
+		cancel()
+		if err != nil {
+			return err
+		}
+	}
+}

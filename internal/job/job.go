@@ -1,0 +1,71 @@
+// Package job defines the one form that every kind of job is compiled to, and
+// that the services run.
+package job
+
+import (
+	"fmt"
+	"regexp"
+
+	"github.com/tallymill/tallymill/counters/event"
+	"github.com/tallymill/tallymill/mapper/lines"
+	"github.com/tallymill/tallymill/shuffle"
+)
+
+// A Job is ready to run.
+type Job struct {
+	Spec
+	// NewMapper returns one worker's mapper, which counts in tally.
+	NewMapper func(tally *event.Tally) Mapper
+	// NewStore returns one partition's share of the table with the given index.
+	NewStore func(table int) Store
+}
+
+// A Spec is what can be said of a job without its code.
+type Spec struct {
+	Name     string     `msgpack:"name"`
+	Tables   []Table    `msgpack:"tables"`
+	Counters []event.ID `msgpack:"counters"` // declared: shown from the start
+}
+
+// A Table describes one set of results.
+type Table struct {
+	Name    string   `msgpack:"name"`
+	Keys    []string `msgpack:"keys"`    // the names of the key's fields
+	Tuple   bool     `msgpack:"tuple"`   // whether a key is a tuple, not plain text
+	Columns []string `msgpack:"columns"` // a row's value is an array of these, or the only one
+	Meaning string   `msgpack:"meaning"` // states may be merged only if this agrees
+}
+
+// A Mapper maps blocks and combines their records, for one goroutine.
+type Mapper interface {
+	// Map maps each line, and enters it in the ledger. An error means that the
+	// records since the last Flush are spoilt; a bad line is no error.
+	Map(block *lines.Block) error
+	// Size estimates the bytes that Flush would write.
+	Size() int
+	// Flush writes the combined records out and forgets them.
+	Flush(to shuffle.Router) error
+}
+
+// A Store holds the states of one table in one partition.
+type Store interface {
+	// Merge adds a batch of states.
+	Merge(batch shuffle.Batch) error
+	// Len returns the number of keys.
+	Len() int
+	// Save writes the states, as batches that Merge can read.
+	Save(to *shuffle.Writer) error
+	// Rows writes each key's result, in key order.
+	Rows(to *shuffle.Writer) error
+}
+
+var validName = regexp.MustCompile(`^[a-z0-9_-]{1,64}$`)
+
+// CheckName returns an error if name cannot be the name of a kind of thing,
+// such as a job, that appears in subjects.
+func CheckName(kind, name string) error {
+	if !validName.MatchString(name) {
+		return fmt.Errorf("%q cannot name a %s; use 1 to 64 of a-z, 0-9, _ and -", name, kind)
+	}
+	return nil
+}

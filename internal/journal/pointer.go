@@ -1,0 +1,68 @@
+package journal
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"strconv"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+	"github.com/nats-io/nuid"
+
+	"github.com/tallymill/tallymill/internal/bus"
+)
+
+// A Pointer says how far a reader will never need the journal again.
+type Pointer struct {
+	Position uint64 `msgpack:"position"`
+	ID       string `msgpack:"id"`
+	// Revision is the pointer's own sequence, or 0 before the first.
+	Revision uint64 `msgpack:"-"`
+}
+
+func (j *Journal) pointerSubject(r Reader) string { return j.Subject("control.pointer." + r.Name) }
+
+// Pointer returns a reader's pointer.
+func (j *Journal) Pointer(ctx context.Context, r Reader) (Pointer, error) {
+	m, err := bus.Last(ctx, j.control, j.pointerSubject(r))
+	if err != nil || m.Seq == 0 {
+		return Pointer{}, err
+	}
+	p, err := decodeVersioned[Pointer]("the pointer of "+r.Title, m.Data)
+	p.Revision = m.Seq
+	return p, err
+}
+
+// Advance moves a reader's pointer on from old to a position, and then trims
+// the reader's subject. It returns [ErrOvertaken] if the pointer had moved.
+func (j *Journal) Advance(ctx context.Context, r Reader, old Pointer, position uint64) (Pointer, error) {
+	p := Pointer{Position: position, ID: nuid.Next()}
+	var err error
+	if p.Revision, err = j.swap(ctx, j.pointerSubject(r), old.Revision, encodeVersioned(p)); err != nil {
+		return old, err
+	}
+	return p, bus.Purge(ctx, j.log, j.Subject(r.Subject), p.Position+1)
+}
+
+// swap replaces the control message that has the given revision, and returns
+// the new one. The data must be unique: that is how a lost answer is made up for.
+func (j *Journal) swap(ctx context.Context, subject string, revision uint64, data []byte) (seq uint64, err error) {
+	m := &nats.Msg{Subject: subject, Data: data, Header: nats.Header{}}
+	m.Header.Set(jetstream.ExpectedLastSubjSeqHeader, strconv.FormatUint(revision, 10))
+	err = bus.Retry(ctx, "write "+subject, func() (err error) {
+		if seq, err = request(ctx, j.NATS, m); !isMismatch(err) {
+			if err == nil && seq == 0 {
+				return errors.New("the write was not acknowledged")
+			}
+			return err
+		}
+		last, err := bus.Last(ctx, j.control, subject)
+		if err == nil && !bytes.Equal(last.Data, data) {
+			return bus.Permanent(ErrOvertaken)
+		}
+		seq = last.Seq
+		return err
+	})
+	return seq, err
+}

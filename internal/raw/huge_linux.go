@@ -1,0 +1,7 @@
+package raw
+
+import "golang.org/x/sys/unix"
+
+func adviseHuge(memory []byte) {
+	_ = unix.Madvise(memory, unix.MADV_HUGEPAGE) // only advice
+}

@@ -1,0 +1,57 @@
+// Package raw holds all of the project's unsafe code.
+package raw
+
+import (
+	"encoding/binary"
+	"unsafe"
+)
+
+// String returns b as a string without copying. The caller must not change b
+// while the string is in use.
+func String(b []byte) string { return unsafe.String(unsafe.SliceData(b), len(b)) }
+
+// Bytes returns s as bytes without copying. The caller must not change them.
+func Bytes(s string) []byte { return unsafe.Slice(unsafe.StringData(s), len(s)) }
+
+// smallestPage divides the page size of every supported platform.
+const smallestPage = 4096
+
+// keep[n] masks the first n bytes of two little-endian words.
+var keep = func() (masks [16][2]uint64) {
+	for n := range masks {
+		masks[n][0] = 1<<(8*min(n, 8)) - 1
+		masks[n][1] = 1<<(8*max(n-8, 0)) - 1
+	}
+	return masks
+}()
+
+// Pack returns s, which must be under 16 bytes long, as two little-endian
+// words padded with zeros.
+//
+// It loads 16 bytes and masks off the excess, because a branch on the length
+// is mispredicted for most words of a text. The load never leaves the page
+// that s starts in, so it cannot fault.
+//
+//go:nocheckptr
+//go:norace
+func Pack(s string) (lo, hi uint64) {
+	p := unsafe.Pointer(unsafe.StringData(s))
+	if len(s) == 0 || uintptr(p)%smallestPage > smallestPage-16 {
+		var padded [16]byte
+		copy(padded[:], s)
+		return binary.LittleEndian.Uint64(padded[:]), binary.LittleEndian.Uint64(padded[8:])
+	}
+	b, mask := (*[16]byte)(p), &keep[len(s)&15]
+	return binary.LittleEndian.Uint64(b[:]) & mask[0], binary.LittleEndian.Uint64(b[8:]) & mask[1]
+}
+
+// Huge returns a zeroed slice that the kernel is asked to back with huge
+// pages, which spares a large hash table most of its TLB misses.
+func Huge[T any](n int) []T {
+	s := make([]T, n)
+	if size := n * int(unsafe.Sizeof(s[0])); size >= 2<<20 {
+		memory := unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(s))), size)
+		adviseHuge(memory[-uintptr(unsafe.Pointer(&memory[0]))%smallestPage:])
+	}
+	return s
+}

@@ -1,0 +1,95 @@
+package tallymill
+
+import (
+	"cmp"
+	"fmt"
+	"reflect"
+
+	"github.com/tallymill/tallymill/counters/event"
+	"github.com/tallymill/tallymill/internal/table"
+	"github.com/tallymill/tallymill/internal/wire"
+	"github.com/tallymill/tallymill/mapper/lines"
+	"github.com/tallymill/tallymill/shuffle"
+)
+
+// A lineMapper runs a map function over blocks.
+type lineMapper[V, S any] struct {
+	Context[V]
+	fn       MapFunc[V]
+	combiner *table.Combiner[V, S]
+
+	// A state that holds a piece of a line keeps its whole block in memory, so
+	// such blocks bring the commit nearer.
+	mayPin bool
+	pinned int
+
+	// The line being mapped, and what to go back to if it fails.
+	line                   string
+	goodRecords, goodSlots int
+}
+
+func newLineMapper[V, S any](fn MapFunc[V], def *table.Def[V, S], keyFields int, tally *event.Tally) *lineMapper[V, S] {
+	m := &lineMapper[V, S]{fn: fn, combiner: def.NewCombiner(), mayPin: !wire.Fixed(reflect.TypeFor[V]())}
+	m.Context = Context[V]{records: &m.combiner.Pending, keyFields: keyFields, tally: tally}
+	return m
+}
+
+func (m *lineMapper[V, S]) Map(block *lines.Block) error {
+	if m.mayPin {
+		m.pinned += int(block.Size)
+	}
+	for scanner, more := block.Lines(), true; more; {
+		var failure error
+		if more, failure = m.mapSome(&scanner); failure != nil {
+			more = true
+			m.undo()
+			m.tally.Reject(event.Failed, func() event.Sample {
+				return event.Sample{Origin: block.Origin, Offset: scanner.Offset(), Line: m.line, Cause: failure.Error()}
+			})
+		}
+		if err := m.combiner.Fold(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// mapSome maps lines until there is a batch to fold, or one of them fails.
+func (m *lineMapper[V, S]) mapSome(scanner *lines.Scanner) (more bool, failure error) {
+	defer func() {
+		if p := recover(); p != nil {
+			failure = table.PanicError(fmt.Sprint(p))
+		}
+	}()
+	for !m.records.Full() {
+		if m.line, more = scanner.Next(); !more {
+			return false, nil
+		}
+		m.goodRecords, m.goodSlots = m.records.Len(), m.tally.Slots()
+		if err := m.fn(&m.Context, m.line); err != nil || m.misuse != nil {
+			return true, cmp.Or(m.misuse, err)
+		}
+		for _, c := range m.counts {
+			m.tally.Add(c.slot, c.n)
+		}
+		m.counts = m.counts[:0]
+		m.tally.Builtin[event.Mapped]++
+	}
+	return true, nil
+}
+
+// undo takes back what the current line emitted and counted.
+func (m *lineMapper[V, S]) undo() {
+	m.records.Truncate(m.goodRecords)
+	m.tally.Forget(m.goodSlots)
+	clear(m.slots)
+	m.counts, m.misuse = m.counts[:0], nil
+}
+
+func (m *lineMapper[V, S]) Size() int { return m.combiner.Size() + m.pinned/4 }
+
+func (m *lineMapper[V, S]) Flush(to shuffle.Router) error {
+	clear(m.slots) // the tally is about to be drained
+	m.pinned = 0
+	return m.combiner.Flush(to, m.tally)
+}

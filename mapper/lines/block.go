@@ -1,0 +1,111 @@
+// Package lines cuts a stream of bytes into blocks of whole lines.
+//
+// LF, CR LF and a lone CR each end a line, as in Hadoop. Bytes that are not
+// UTF-8 are kept. Offsets count the input's own bytes, after decompression and
+// before decoding, so that reading can resume with a seek.
+package lines
+
+import (
+	"strings"
+
+	"golang.org/x/text/encoding"
+
+	"github.com/tallymill/tallymill/internal/raw"
+)
+
+// A Block is a run of whole lines from one origin.
+type Block struct {
+	Origin    string     // the file or subject that it came from
+	Offset    int64      // of its first line
+	Size      int64      // the input that it used up
+	Oversized *Oversized // a line just before the first, which was too long to keep
+
+	data     []byte
+	encoding Encoding
+}
+
+// Oversized describes a line that was over the limit.
+type Oversized struct {
+	Offset, Length int64
+	Start          string
+}
+
+// Lines decodes the block. That is left until now so that it runs in parallel.
+func (b *Block) Lines() Scanner {
+	return Scanner{text: b.encoding.decode(b.data), lf: -1, cr: -1, block: b}
+}
+
+// A Scanner goes through the lines of a block.
+type Scanner struct {
+	text        string
+	start, next int // of the current line and the next
+	lf, cr      int // the next of each, or len(text); stale when before next
+	block       *Block
+}
+
+// Next returns the next line, without its ending. It does not allocate.
+func (s *Scanner) Next() (line string, ok bool) {
+	if s.next >= len(s.text) {
+		return "", false
+	}
+	s.start = s.next
+	if s.lf < s.start {
+		s.lf = s.find('\n')
+	}
+	if s.cr < s.start {
+		s.cr = s.find('\r')
+	}
+	end := min(s.lf, s.cr)
+	s.next = end + 1
+	if s.lf == s.next {
+		s.next++
+	}
+	return s.text[s.start:end], true
+}
+
+func (s *Scanner) find(c byte) int {
+	if i := strings.IndexByte(s.text[s.start:], c); i >= 0 {
+		return s.start + i
+	}
+	return len(s.text)
+}
+
+// Offset returns where in its origin the current line starts.
+func (s *Scanner) Offset() int64 {
+	before := s.text[:s.start]
+	if charset := s.block.encoding.charset; charset != nil {
+		before, _ = encoding.ReplaceUnsupported(charset.NewEncoder()).String(before)
+	}
+	return s.block.Offset + int64(len(before))
+}
+
+// A Buffer supplies one worker's blocks with memory. The zero value never
+// uses the same memory twice, so that the strings of a block stay valid.
+type Buffer struct {
+	// Reuse lets each block overwrite the last.
+	Reuse bool
+	free  []byte
+}
+
+func (b *Buffer) get(n int) []byte {
+	if len(b.free) < n {
+		b.free = make([]byte, n+blockSize/4) // the spare room serves small files
+	}
+	return b.free[:n]
+}
+
+// keep sets aside the first n bytes that get returned.
+func (b *Buffer) keep(n int) {
+	if !b.Reuse {
+		b.free = b.free[n:]
+	} else if len(b.free) > 4*blockSize {
+		b.free = nil
+	}
+}
+
+func (e Encoding) decode(data []byte) string {
+	if e.charset != nil {
+		data, _ = e.charset.NewDecoder().Bytes(data) // decoders replace what they cannot read
+	}
+	return raw.String(data)
+}

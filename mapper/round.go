@@ -1,0 +1,132 @@
+package mapper
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/tallymill/tallymill/counters/event"
+	"github.com/tallymill/tallymill/internal/job"
+	"github.com/tallymill/tallymill/internal/journal"
+	"github.com/tallymill/tallymill/internal/wire"
+	"github.com/tallymill/tallymill/mapper/lines"
+	"github.com/tallymill/tallymill/mapper/source"
+	"github.com/tallymill/tallymill/shuffle"
+)
+
+// A dealer hands out one round's blocks. Every block that it hands out is
+// mapped, so a round covers an unbroken stretch of the source.
+type dealer struct {
+	mu       sync.Mutex
+	source   source.Source
+	room     int // in the commit
+	deadline time.Time
+	end      error // why the source stopped, if it did
+}
+
+// deal returns the next block, if the round goes on. The caller's records have
+// grown by the given size since it last asked.
+func (d *dealer) deal(ctx context.Context, buffer *lines.Buffer, grown int) (lines.Block, bool) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.room -= grown; d.room <= 0 || d.end != nil || ctx.Err() != nil || time.Now().After(d.deadline) {
+		return lines.Block{}, false
+	}
+	block, err := d.source.Next(ctx, buffer)
+	d.end = err
+	return block, err == nil
+}
+
+func (d *dealer) stop() {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.room = 0
+}
+
+// round maps until it is time to commit. It returns what to commit, and io.EOF
+// or source.ErrCaughtUp if that is why it ended.
+func (m *mapper) round(ctx context.Context) (entries []journal.Entry, end, err error) {
+	d := &dealer{source: m.source, room: m.CommitBytes, deadline: time.Now().Add(longestRound)}
+	var group errgroup.Group
+	for _, w := range m.workers {
+		group.Go(func() error {
+			if err := w.work(ctx, d); err != nil {
+				d.stop()
+				return err
+			}
+			return w.mapper.Flush(w.router)
+		})
+	}
+	if err := group.Wait(); err != nil {
+		return nil, nil, err
+	}
+	if ctx.Err() != nil {
+		return nil, nil, context.Cause(ctx)
+	}
+	if d.end != nil && !errors.Is(d.end, io.EOF) && !errors.Is(d.end, source.ErrCaughtUp) {
+		return nil, nil, d.end
+	}
+	return m.gather(), d.end, nil
+}
+
+// gather takes the workers' batches and counts.
+func (m *mapper) gather() (entries []journal.Entry) {
+	var tallies []*event.Tally
+	for _, w := range m.workers {
+		tallies = append(tallies, &w.tally)
+	}
+	for p := range m.journal.Partitions {
+		var batches [][]byte
+		for _, w := range m.workers {
+			batches = append(batches, w.router[p].Batches()...)
+		}
+		if batches != nil {
+			entries = append(entries, journal.Entry{Subject: shuffle.Subject(p), Parts: batches})
+		}
+	}
+	if e := event.Drain(m.Source, tallies...); len(e.Deltas) > 0 {
+		entries = append(entries, journal.Entry{Subject: event.Subject, Parts: [][]byte{wire.Marshal(e)}})
+	}
+	return entries
+}
+
+type worker struct {
+	mapper job.Mapper
+	tally  event.Tally
+	router shuffle.Router
+	buffer lines.Buffer
+}
+
+func newWorker(compiled *job.Job, partitions int) *worker {
+	w := &worker{router: make(shuffle.Router, partitions)}
+	w.mapper = compiled.NewMapper(&w.tally)
+	return w
+}
+
+func (w *worker) work(ctx context.Context, d *dealer) error {
+	for reported := 0; ; {
+		size := w.mapper.Size() + w.tally.Size()
+		block, ok := d.deal(ctx, &w.buffer, size-reported)
+		if !ok {
+			return nil
+		}
+		reported = size
+		w.tally.Builtin[event.MapInputBytes] += block.Size
+		if long := block.Oversized; long != nil {
+			w.tally.Reject(event.Oversized, func() event.Sample {
+				return event.Sample{Origin: block.Origin, Offset: long.Offset, Line: long.Start, Cause: fmt.Sprintf("the line is %d bytes long", long.Length)}
+			})
+		}
+		if err := w.mapper.Map(&block); err != nil {
+			return err
+		}
+		if s, failed := w.tally.First(event.Failed); failed {
+			return fmt.Errorf("%s, offset %d: %s", s.Origin, s.Offset, s.Cause)
+		}
+	}
+}

@@ -1,0 +1,130 @@
+package source
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+
+	"github.com/bmatcuk/doublestar/v4"
+)
+
+// Stdin is the name that stands for standard input.
+const Stdin = "-"
+
+// A File is an input that was found.
+type File struct {
+	Path string
+	Info fs.FileInfo // nil for Stdin
+}
+
+// An Inode identifies a file for as long as it exists.
+type Inode struct{ Device, Number uint64 }
+
+// InodeOf returns the inode that info describes.
+func InodeOf(info fs.FileInfo) Inode {
+	stat := info.Sys().(*syscall.Stat_t)
+	return Inode{uint64(stat.Dev), stat.Ino} //nolint:unconvert // its type differs between platforms
+}
+
+// Find returns the files that inputs name, each once, and an error for each
+// input or entry that is missing or cannot be listed.
+//
+// An input is a file, a directory, which stands for all files below it, or a
+// glob, in which ** matches any depth. As in Hadoop, directories and wildcards
+// pass over names that start with _ or a dot.
+func Find(inputs []string) ([]File, []error) {
+	f := finder{seen: map[Inode]bool{}}
+	for _, input := range inputs {
+		_, err := os.Stat(input)
+		switch {
+		case input == Stdin:
+			f.files = append(f.files, File{Path: Stdin})
+		case err != nil && strings.ContainsAny(input, "*?[{"):
+			f.glob(input)
+		default:
+			f.add(input, true)
+		}
+	}
+	return f.files, f.errs
+}
+
+type finder struct {
+	files []File
+	errs  []error
+	seen  map[Inode]bool
+}
+
+func (f *finder) glob(pattern string) {
+	matches, err := doublestar.FilepathGlob(pattern, doublestar.WithFailOnIOErrors())
+	if err != nil {
+		f.errs = append(f.errs, fmt.Errorf("%s: %w", pattern, err))
+		return
+	}
+	base, wild := doublestar.SplitPattern(filepath.ToSlash(filepath.Clean(pattern)))
+	found := false
+	for _, match := range matches {
+		// A pattern that spells out a hidden name asks for it.
+		if below, _ := filepath.Rel(base, match); below == "." || hiddenParts(below) <= hiddenParts(wild) {
+			f.add(match, false)
+			found = true
+		}
+	}
+	if !found {
+		f.errs = append(f.errs, fmt.Errorf("%s: %w", pattern, noMatch{}))
+	}
+}
+
+type noMatch struct{}
+
+func (noMatch) Error() string        { return "no file matches this pattern" }
+func (noMatch) Is(target error) bool { return target == fs.ErrNotExist }
+
+func hidden(name string) bool { return strings.HasPrefix(name, ".") || strings.HasPrefix(name, "_") }
+
+func hiddenParts(path string) (n int) {
+	for part := range strings.SplitSeq(filepath.ToSlash(path), "/") {
+		if hidden(part) {
+			n++
+		}
+	}
+	return n
+}
+
+// add adds a file or a directory. A pipe or a device is read only if named.
+func (f *finder) add(path string, named bool) {
+	info, err := os.Stat(path)
+	if err != nil {
+		f.errs = append(f.errs, PathError(path, err))
+		return
+	}
+	inode := InodeOf(info)
+	if f.seen[inode] || !named && !info.IsDir() && !info.Mode().IsRegular() {
+		return
+	}
+	f.seen[inode] = true
+	if !info.IsDir() {
+		f.files = append(f.files, File{path, info})
+		return
+	}
+	entries, err := os.ReadDir(path)
+	if err != nil {
+		f.errs = append(f.errs, PathError(path, err))
+	}
+	for _, entry := range entries {
+		if !hidden(entry.Name()) {
+			f.add(filepath.Join(path, entry.Name()), false)
+		}
+	}
+}
+
+// PathError gives the path and the cause, without the name of a system call.
+func PathError(path string, err error) error {
+	if inner, ok := errors.AsType[*fs.PathError](err); ok {
+		err = inner.Err
+	}
+	return fmt.Errorf("%s: %w", path, err)
+}

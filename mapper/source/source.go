@@ -1,0 +1,34 @@
+// Package source is where a mapper's lines come from.
+package source
+
+import (
+	"context"
+	"errors"
+
+	"github.com/tallymill/tallymill/internal/journal"
+	"github.com/tallymill/tallymill/mapper/lines"
+)
+
+// ErrCaughtUp means that a source has nothing more just now.
+var ErrCaughtUp = errors.New("caught up")
+
+// A Source is the input of one split. Its methods are called one at a time,
+// though not always from the same goroutine.
+type Source interface {
+	// Resume goes to a position that was built from earlier Changes, perhaps by
+	// another process, and forgets all that was read since. It is called before
+	// the first Next, and again whenever a commit has been lost.
+	Resume(ctx context.Context, position journal.Position) error
+	// Next returns the next block, io.EOF at the end of the input, or
+	// ErrCaughtUp. Any other error is final.
+	Next(ctx context.Context, buffer *lines.Buffer) (lines.Block, error)
+	// Changes returns the entries of the position that have changed since the
+	// last call. They are committed with the blocks returned in that time.
+	Changes() journal.Position
+	// Committed says that some Changes have been stored.
+	Committed(ctx context.Context, changes journal.Position)
+	// Wait returns when Next is worth calling again, or ctx has ended.
+	Wait(ctx context.Context)
+	// Close frees the source.
+	Close()
+}

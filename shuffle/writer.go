@@ -1,0 +1,66 @@
+package shuffle
+
+import (
+	"encoding/binary"
+
+	"github.com/vmihailenco/msgpack/v5"
+	"github.com/vmihailenco/msgpack/v5/msgpcode"
+
+	"github.com/tallymill/tallymill/internal/wire"
+)
+
+// batchBytes is the size at which a batch ends; its last record may run over.
+const batchBytes = 128 << 10
+
+// A Writer encodes records as batches. The zero value is ready to use, and
+// must not be copied afterwards.
+type Writer struct {
+	done    [][]byte
+	open    wire.Buffer
+	encoder *msgpack.Encoder
+	table   string
+	countAt int // where in open the number of records goes
+	count   uint32
+}
+
+// Record writes a key, and returns the encoder to which the caller must write
+// exactly one value.
+func (w *Writer) Record(table, key string) *msgpack.Encoder {
+	if w.count == 0 || len(w.open) >= batchBytes || table != w.table {
+		w.begin(table)
+	}
+	w.count++
+	_ = w.encoder.EncodeString(key) // a Buffer takes every write
+	return w.encoder
+}
+
+// Batches returns what was written since the last call.
+func (w *Writer) Batches() [][]byte {
+	w.end()
+	done := w.done
+	w.done = nil
+	return done
+}
+
+func (w *Writer) begin(table string) {
+	if w.encoder == nil {
+		w.encoder = wire.NewEncoder(&w.open)
+	}
+	filled := len(w.open) >= batchBytes
+	w.end()
+	if filled {
+		w.open = make([]byte, 0, batchBytes+8<<10)
+	}
+	_ = w.encoder.EncodeArrayLen(2)
+	_ = w.encoder.EncodeString(table)
+	w.open = append(w.open, msgpcode.Map32, 0, 0, 0, 0)
+	w.table, w.countAt = table, len(w.open)-4
+}
+
+func (w *Writer) end() {
+	if w.count > 0 {
+		binary.BigEndian.PutUint32(w.open[w.countAt:], w.count)
+		w.done = append(w.done, w.open)
+	}
+	w.open, w.count = nil, 0
+}
