@@ -51,7 +51,7 @@ func Read(ctx context.Context, js jetstream.JetStream, feed Feed, each func(Mess
 		return err
 	}
 	// A server cuts off a client with more than 64 MiB waiting for it.
-	messages, err := consumer.Messages(jetstream.PullMaxBytes(max(2*int(js.Conn().MaxPayload()), 2<<20)))
+	messages, err := consumer.Messages(jetstream.PullMaxMessagesWithBytesLimit(1024, max(2*int(js.Conn().MaxPayload()), 2<<20)))
 	if err != nil {
 		return err
 	}

@@ -59,12 +59,12 @@ type Store interface {
 	Rows(to *shuffle.Writer) error
 }
 
-var validName = regexp.MustCompile(`^[a-z0-9_-]{1,64}$`)
+var validName = regexp.MustCompile(`^[a-z0-9_-]+$`)
 
 // CheckName returns an error if name cannot be the name of a kind of thing,
 // such as a job, that appears in subjects.
 func CheckName(kind, name string) error {
-	if !validName.MatchString(name) {
+	if len(name) > 64 || !validName.MatchString(name) {
 		return fmt.Errorf("%q cannot name a %s; use 1 to 64 of a-z, 0-9, _ and -", name, kind)
 	}
 	return nil
