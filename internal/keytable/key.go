@@ -9,7 +9,6 @@ import (
 
 // A key is a string in two words. Its last byte tells the kind:
 //
-//	0      an empty slot
 //	1..16  an inline key: the length plus one, after the key's bytes
 //	128..  a long key: hash and length in the first word, place in the second
 type key [16]byte
@@ -27,11 +26,17 @@ func (k *key) set(lo, hi uint64) {
 	binary.LittleEndian.PutUint64(k[8:], hi)
 }
 
-func (k *key) empty() bool { return k[15] == 0 }
-func (k *key) long() bool  { return k[15] >= 128 }
+func (k *key) long() bool { return k[15] >= 128 }
 
 // inline returns an inline key's text, which points into k.
 func (k *key) inline() string { return raw.String(k[:k[15]-1]) }
+
+func (k *key) hash(seed *[2]uint64) uint32 {
+	if k.long() {
+		return uint32(k.lo() >> 32)
+	}
+	return mix(k.lo(), k.hi(), seed)
+}
 
 // mix hashes an inline key.
 func mix(lo, hi uint64, seed *[2]uint64) uint32 {
@@ -42,27 +47,37 @@ func mix(lo, hi uint64, seed *[2]uint64) uint32 {
 // An arena keeps long keys in chunks, so that growing copies nothing.
 type arena struct {
 	chunks [][]byte
+	open   int // the chunk that is being filled
 }
 
 const (
-	firstChunk   = 1 << 10
-	largestChunk = 4 << 20
+	firstChunk = 1 << 10
+	doublings  = 11
 )
 
 // add stores s and returns its place.
 func (a *arena) add(s string) uint64 {
-	last := len(a.chunks) - 1
-	if last < 0 || cap(a.chunks[last])-len(a.chunks[last]) < len(s) {
-		size := firstChunk
-		if last >= 0 {
-			size = min(2*cap(a.chunks[last]), largestChunk)
-		}
-		a.chunks = append(a.chunks, raw.Huge[byte](max(size, len(s)))[:0])
-		last++
+	for a.open < len(a.chunks) && cap(a.chunks[a.open])-len(a.chunks[a.open]) < len(s) {
+		a.open++
 	}
-	offset := len(a.chunks[last])
-	a.chunks[last] = append(a.chunks[last], s...)
-	return longBit | uint64(last)<<32 | uint64(offset)
+	if a.open == len(a.chunks) {
+		a.chunks = append(a.chunks, raw.Huge[byte](max(firstChunk<<min(a.open, doublings), len(s)))[:0])
+	}
+	chunk := &a.chunks[a.open]
+	place := longBit | uint64(a.open)<<32 | uint64(len(*chunk))
+	*chunk = append(*chunk, s...)
+	return place
+}
+
+// reset empties the arena, and keeps the ordinary chunks that were in use.
+func (a *arena) reset() {
+	var kept [][]byte
+	for _, chunk := range a.chunks {
+		if len(chunk) > 0 && cap(chunk) <= firstChunk<<doublings {
+			kept = append(kept, chunk[:0])
+		}
+	}
+	*a = arena{chunks: kept}
 }
 
 // text returns the text of k, which points into k or the arena.

@@ -9,11 +9,11 @@ import (
 	"github.com/tallymill/tallymill/internal/raw"
 )
 
-// A ranked slot is sorted by eight bytes of its key at a time, which keeps
+// A ranked entry is sorted by eight bytes of its key at a time, which keeps
 // the sort away from the table's memory.
 type ranked struct {
 	digits uint64
-	slot   uint32
+	id     uint32
 }
 
 const (
@@ -21,25 +21,23 @@ const (
 	deepestAt = 128 // keys that agree this far are compared whole
 )
 
-// Sorted yields the entries in bytewise order of their keys. A key is valid
-// until the table next changes.
-func (t *Table[S]) Sorted() iter.Seq2[string, *S] {
-	return func(yield func(string, *S) bool) {
-		order := make([]ranked, t.count+1)
-		n := 0
-		for i := range t.slots {
-			order[n].slot = uint32(i)
-			n += int(min(t.slots[i].key[15], 1))
+// sorted yields the ids in bytewise order of their keys, a stride at a time,
+// with those keys in the cache.
+func (d *dictionary) sorted() iter.Seq[[]uint32] {
+	return func(yield func([]uint32) bool) {
+		order := make([]ranked, d.count)
+		for i := range order {
+			order[i].id = uint32(i + 1)
 		}
-		order = order[:n]
-		t.sortFrom(0, order, make([]ranked, n))
+		d.sortFrom(0, order, make([]ranked, d.count))
 
-		var indexes [stride]uint32
+		var buffer [stride]uint32
 		for chunk := range slices.Chunk(order, stride) {
+			ids := buffer[:len(chunk)]
 			for i, r := range chunk {
-				indexes[i] = r.slot
+				ids[i] = r.id
 			}
-			if !t.visit(indexes[:len(chunk)], yield) {
+			if d.warm(ids, true); !yield(ids) {
 				return
 			}
 		}
@@ -47,14 +45,13 @@ func (t *Table[S]) Sorted() iter.Seq2[string, *S] {
 }
 
 // sortFrom sorts keys that agree in their first depth bytes.
-func (t *Table[S]) sortFrom(depth int, order, scratch []ranked) {
-	text := func(r ranked) string { return t.arena.text(&t.slots[r.slot].key) }
+func (d *dictionary) sortFrom(depth int, order, scratch []ranked) {
 	if len(order) < fewKeys/4 || depth >= deepestAt {
-		slices.SortFunc(order, func(a, b ranked) int { return strings.Compare(text(a), text(b)) })
+		slices.SortFunc(order, func(a, b ranked) int { return strings.Compare(d.text(a.id), d.text(b.id)) })
 		return
 	}
 	for i, r := range order {
-		key := text(r)
+		key := d.text(r.id)
 		order[i].digits = Prefix(key[min(depth, len(key)):])
 	}
 	radixSort(order, scratch, 56)
@@ -64,7 +61,7 @@ func (t *Table[S]) sortFrom(depth int, order, scratch []ranked) {
 			n++
 		}
 		if n > 1 {
-			t.sortFrom(depth+8, order[:n], scratch)
+			d.sortFrom(depth+8, order[:n], scratch)
 		}
 		order = order[n:]
 	}

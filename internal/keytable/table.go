@@ -1,146 +1,112 @@
 // Package keytable is the hash table that mappers combine in and reducers
 // aggregate in.
 //
-// It differs from a Go map where that pays: short keys are stored inline, and
-// records are added a [Batch] at a time, so that their cache misses overlap.
-// Each table has a random seed of its own, so neither the input nor the order
-// of another table can crowd it. A table is for one goroutine at a time.
+// It differs from a Go map where that pays. Keys and states lie in the order of
+// their arrival, behind a small index, so frequent keys share cache lines and
+// growing moves none. Short keys are stored inline. Records are added a [Batch]
+// at a time, so that their cache misses overlap. Each table has a random seed of
+// its own, so no input can crowd it. A table is for one goroutine at a time.
 package keytable
 
 import (
 	"iter"
-	"math/rand/v2"
-
-	"github.com/zeebo/xxh3"
 
 	"github.com/tallymill/tallymill/internal/raw"
 )
 
 // A Table maps strings to states of type S. The zero value is an empty table.
 type Table[S any] struct {
-	slots    []slot[S] // linear probing; the length is a power of two
-	arena    arena
-	seed     [2]uint64
-	count    int
-	keyBytes int
-	touched  uint64 // keeps the loads that warm the cache from being optimised away
+	keys  dictionary
+	pages [][]entry[S] // by id; all but the first are made at their full size
 }
 
-type slot[S any] struct {
+type entry[S any] struct {
 	key   key
 	state S
 }
 
+func (t *Table[S]) state(id uint32) *S { return &t.pages[id/pageSize][id%pageSize].state }
+
+// reserve makes room for a stride more keys.
+func (t *Table[S]) reserve() {
+	need, last := t.keys.count+1+stride, len(t.pages)-1
+	switch {
+	case last >= 0 && need <= last*pageSize+len(t.pages[last]):
+		return
+	case last < 0:
+		t.pages = append(t.pages, make([]entry[S], 2*stride))
+	case len(t.pages[0]) < pageSize:
+		first := raw.Huge[entry[S]](2 * len(t.pages[0]))
+		copy(first, t.pages[0])
+		t.pages[0] = first
+	default:
+		t.pages = append(t.pages, raw.Huge[entry[S]](pageSize))
+	}
+	view, last := &t.keys.keys, len(t.pages)-1
+	view.memory = append(view.memory[:last], nil)
+	view.memory[last], view.entrySize = raw.Memory(t.pages[last])
+}
+
 // Len returns the number of keys.
-func (t *Table[S]) Len() int { return t.count }
+func (t *Table[S]) Len() int { return t.keys.count }
 
 // KeyBytes returns the total length of the keys.
-func (t *Table[S]) KeyBytes() int { return t.keyBytes }
+func (t *Table[S]) KeyBytes() int { return t.keys.keyBytes }
 
-// All yields the entries in no particular order. A key is valid until the
-// table next changes.
+// All yields the entries in the order of their arrival. A key is valid until
+// the table next changes.
 func (t *Table[S]) All() iter.Seq2[string, *S] {
 	return func(yield func(string, *S) bool) {
-		var (
-			used [stride]uint32
-			n    int
-		)
-		for i := range t.slots {
-			// Gathering first avoids a branch that is taken at random.
-			used[n] = uint32(i)
-			n += int(min(t.slots[i].key[15], 1))
-			if n == stride {
-				if !t.visit(used[:], yield) {
+		for id := uint32(1); int(id) <= t.keys.count && yield(t.keys.text(id), t.state(id)); {
+			id++
+		}
+	}
+}
+
+// Sorted yields the entries in bytewise order of their keys. A key is valid
+// until the table next changes.
+func (t *Table[S]) Sorted() iter.Seq2[string, *S] {
+	return func(yield func(string, *S) bool) {
+		for ids := range t.keys.sorted() {
+			for _, id := range ids {
+				if !yield(t.keys.text(id), t.state(id)) {
 					return
 				}
-				n = 0
 			}
 		}
-		t.visit(used[:n], yield)
 	}
 }
 
-// visit yields the given slots, after loading them all into the cache.
-func (t *Table[S]) visit(indexes []uint32, yield func(string, *S) bool) bool {
-	for _, i := range indexes {
-		t.touchText(&t.slots[i].key)
-	}
-	for _, i := range indexes {
-		if s := &t.slots[i]; !yield(t.arena.text(&s.key), &s.state) {
-			return false
-		}
-	}
-	return true
-}
-
-func (t *Table[S]) touchText(k *key) {
-	if k.long() {
-		text := t.arena.text(k)
-		t.touched += uint64(text[0]) + uint64(text[len(text)-1])
-	}
-}
-
-// Reset empties the table. It keeps the slots unless few were in use, so that
-// emptying costs no more than filling did.
+// Reset empties the table. It keeps its memory unless little was in use, so
+// that emptying costs no more than filling did.
 func (t *Table[S]) Reset() {
-	if t.count < len(t.slots)/32 {
+	if size := len(t.keys.index); size > 8*stride && t.Len() < size/64 {
 		*t = Table[S]{}
 		return
 	}
-	clear(t.slots)
-	t.arena, t.count, t.keyBytes = arena{}, 0, 0
+	for i, page := range t.pages {
+		clear(page[:max(min(t.Len()+1-i*pageSize, len(page)), 0)])
+	}
+	t.keys.reset()
 }
 
-// home returns the slot at which the search for a hash starts. It uses the
-// high bits, so growing moves through both tables in order.
-func (t *Table[S]) home(hash uint32) int { return int(uint64(hash) * uint64(len(t.slots)) >> 32) }
-
-func (t *Table[S]) hashLong(text []byte) uint32 { return uint32(xxh3.HashSeed(text, t.seed[0])) }
-
-// reserve makes room for n more keys.
-func (t *Table[S]) reserve(n int) {
-	if t.slots == nil {
-		t.seed = [2]uint64{rand.Uint64(), rand.Uint64()}
-	}
-	size := max(len(t.slots), 8)
-	for t.count+n > size/4*3 {
-		size *= 2
-	}
-	if size == len(t.slots) {
-		return
-	}
-	old := t.slots
-	t.slots = raw.Huge[slot[S]](size)
-	for i := range old {
-		k := &old[i].key
-		if k.empty() {
-			continue
-		}
-		hash := uint32(k.lo() >> 32)
-		if !k.long() {
-			hash = mix(k.lo(), k.hi(), &t.seed)
-		}
-		at := t.home(hash)
-		for !t.slots[at].key.empty() {
-			at = (at + 1) & (size - 1)
-		}
-		t.slots[at] = old[i]
-	}
+// An Adder adds a value to a state.
+type Adder[V, S any] interface {
+	Add(state *S, value V)
 }
 
-// findLong returns the slot of a long key, claiming one if the key is new.
-func (t *Table[S]) findLong(text string, hash uint32) *slot[S] {
-	lo := uint64(hash)<<32 | uint64(len(text))
-	for at := t.home(hash); ; at = (at + 1) & (len(t.slots) - 1) {
-		s := &t.slots[at]
-		if s.key.empty() {
-			s.key.set(lo, t.arena.add(text))
-			t.count++
-			t.keyBytes += len(text)
-			return s
-		}
-		if s.key.lo() == lo && s.key.long() && t.arena.text(&s.key) == text {
-			return s
+// Fold adds each record to its key's state, in order, and empties the batch.
+// A new key starts from the zero state. Known keys cost no allocation.
+func Fold[V, S any](t *Table[S], b *Batch[V], adder Adder[V, S]) {
+	var buffer [stride]uint32
+	for from := 0; from < len(b.values); from += stride {
+		values := b.values[from:min(from+stride, len(b.values))]
+		ids := buffer[:len(values)]
+		t.reserve()
+		t.keys.number(&b.keys, from, ids)
+		for i, id := range ids {
+			adder.Add(t.state(id), values[i])
 		}
 	}
+	b.reset()
 }

@@ -49,9 +49,19 @@ func Pack(s string) (lo, hi uint64) {
 // pages, which spares a large hash table most of its TLB misses.
 func Huge[T any](n int) []T {
 	s := make([]T, n)
-	if size := n * int(unsafe.Sizeof(s[0])); size >= 2<<20 {
-		memory := unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(s))), size)
-		adviseHuge(memory[-uintptr(unsafe.Pointer(&memory[0]))%smallestPage:])
+	if size := uintptr(n) * unsafe.Sizeof(s[0]); size >= hugePage/2 {
+		// The advice counts only for whole huge pages, and neighbours can share them.
+		start := uintptr(unsafe.Pointer(unsafe.SliceData(s)))
+		adviseHuge(start&^(hugePage-1), (start+size+hugePage-1)&^(hugePage-1))
 	}
 	return s
+}
+
+const hugePage = 2 << 20
+
+// Memory returns the bytes of a slice's items, and the size of one. The caller
+// must not write to those that hold pointers.
+func Memory[T any](items []T) (memory []byte, size int) {
+	size = int(unsafe.Sizeof(items[0]))
+	return unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(items))), len(items)*size), size
 }

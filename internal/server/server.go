@@ -60,6 +60,8 @@ func (s *Server) Connect() (*nats.Conn, error) {
 
 // Close stops the server.
 func (s *Server) Close() error {
+	// Shutdown would sleep for 50 ms after telling consumers, which have all gone.
+	_ = s.nats.ShutdownJetStream()
 	s.nats.Shutdown()
 	s.nats.WaitForShutdown()
 	return os.RemoveAll(s.scratch)

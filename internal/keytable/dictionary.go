@@ -1,0 +1,183 @@
+package keytable
+
+import (
+	"math/rand/v2"
+
+	"github.com/zeebo/xxh3"
+
+	"github.com/tallymill/tallymill/internal/raw"
+)
+
+const pageSize = 1 << 16
+
+// pages is the memory of a table's entries, each of which starts with its key.
+type pages struct {
+	memory    [][]byte
+	entrySize int
+}
+
+func (p pages) at(id uint32) *key {
+	return (*key)(p.memory[id/pageSize][int(id%pageSize)*p.entrySize:])
+}
+
+// cached is about how many of the earliest keys stay in the processor's cache.
+const cached = 1 << 12
+
+// A dictionary numbers keys from 1, in the order of their arrival. Id 0 is a
+// key that equals no other.
+//
+// It is not generic, because the compiler does not inline this package's
+// functions into code that is instantiated in another.
+type dictionary struct {
+	index    index
+	keys     pages
+	arena    arena
+	seed     [2]uint64
+	count    int
+	keyBytes int
+	touched  uint64 // keeps the loads that warm the cache from being optimised away
+}
+
+func (d *dictionary) text(id uint32) string { return d.arena.text(d.keys.at(id)) }
+
+func (d *dictionary) reset() {
+	clear(d.index)
+	d.arena.reset()
+	d.count, d.keyBytes = 0, 0
+}
+
+// number sets the ids of a list's keys from the given one on, and adds those
+// that are new. There may be a stride of them, and the pages must have room.
+func (d *dictionary) number(list *keyList, from int, ids []uint32) {
+	d.reserve(len(ids))
+	var hashBuffer [stride]uint32
+	batch, hashes := list.packed[from:][:len(ids)], hashBuffer[:len(ids)]
+	for i, p := range batch {
+		if p.long() {
+			hashes[i] = uint32(xxh3.HashSeed(list.text(p), d.seed[0]))
+		} else {
+			hashes[i] = mix(p.lo, p.hi, &d.seed)
+		}
+	}
+	d.index.guess(hashes, ids)
+
+	var likely [stride]uint32
+	if d.count > cached {
+		d.warm(late(ids, &likely), false)
+	}
+	var missBuffer [stride]uint16
+	missed := d.check(batch, ids, &missBuffer)
+	if d.count > cached {
+		for n, i := range missed {
+			_, likely[n] = d.index.probe(hashes[i], hashes[i])
+		}
+		d.warm(likely[:len(missed)], len(list.long) > 0)
+	}
+	for _, i := range missed {
+		if p := batch[i]; p.long() {
+			ids[i] = d.findLong(raw.String(list.text(p)), hashes[i])
+		} else {
+			ids[i] = d.findInline(p, hashes[i])
+		}
+	}
+}
+
+// late lists the ids that are unlikely to be cached, without a branch for each.
+func late(ids []uint32, buffer *[stride]uint32) []uint32 {
+	n := uint(0)
+	for _, id := range ids {
+		buffer[n%stride] = id
+		n += uint((cached - uint64(id)) >> 63)
+	}
+	return buffer[:n]
+}
+
+// check lists the guesses that were wrong, without a branch for each.
+func (d *dictionary) check(batch []packed, guesses []uint32, buffer *[stride]uint16) []uint16 {
+	keys, n := d.keys, uint(0)
+	for i, p := range batch {
+		k := keys.at(guesses[i])
+		differs := (k.lo() ^ p.lo) | (k.hi() ^ p.hi)
+		buffer[n%stride] = uint16(i)
+		n += uint((differs | -differs) >> 63)
+	}
+	return buffer[:n]
+}
+
+// warm brings entries into the cache, with their misses overlapped.
+func (d *dictionary) warm(ids []uint32, longKeys bool) {
+	var sum uint64
+	memory, size := d.keys.memory, d.keys.entrySize
+	for _, id := range ids {
+		page, start := memory[id/pageSize], int(id%pageSize)*size
+		sum += uint64(page[start]) + uint64(page[start+size-1])
+	}
+	for i := 0; longKeys && i < len(ids); i++ {
+		if k := d.keys.at(ids[i]); k.long() {
+			text := d.arena.text(k)
+			sum += uint64(text[0]) + uint64(text[len(text)-1])
+		}
+	}
+	d.touched += sum
+}
+
+func (d *dictionary) findInline(p packed, hash uint32) uint32 {
+	for place, id := d.index.probe(hash, hash); ; place, id = d.index.probe(place+1, hash) {
+		if id == 0 {
+			return d.add(place, hash, p.lo, p.hi, int(p.hi>>56)-1)
+		}
+		if k := d.keys.at(id); k.lo() == p.lo && k.hi() == p.hi {
+			return id
+		}
+	}
+}
+
+func (d *dictionary) findLong(text string, hash uint32) uint32 {
+	lo := uint64(hash)<<32 | uint64(len(text))
+	for place, id := d.index.probe(hash, hash); ; place, id = d.index.probe(place+1, hash) {
+		if id == 0 {
+			return d.add(place, hash, lo, d.arena.add(text), len(text))
+		}
+		if k := d.keys.at(id); k.lo() == lo && k.long() && d.arena.text(k) == text {
+			return id
+		}
+	}
+}
+
+// add stores a key whose search ended at an empty place.
+func (d *dictionary) add(place, hash uint32, lo, hi uint64, length int) uint32 {
+	d.count++
+	d.keyBytes += length
+	id := uint32(d.count)
+	d.index.set(place, hash, id)
+	d.keys.at(id).set(lo, hi)
+	return id
+}
+
+// reserve makes room for n more keys.
+func (d *dictionary) reserve(n int) {
+	if d.index == nil {
+		d.seed = [2]uint64{rand.Uint64(), rand.Uint64()}
+	}
+	need := d.count + n + 1
+	if !d.index.holds(need) {
+		d.reindex(need)
+	}
+}
+
+// reindex adds the keys to a larger index. The earliest, which are usually the
+// most frequent, get the places where a search looks first.
+func (d *dictionary) reindex(need int) {
+	d.index = newIndex(need)
+	var buffer, unused [stride]uint32
+	for first := 1; first <= d.count; first += stride {
+		hashes := buffer[:min(stride, d.count+1-first)]
+		for i := range hashes {
+			hashes[i] = d.keys.at(uint32(first + i)).hash(&d.seed)
+		}
+		d.index.guess(hashes, unused[:]) // brings the places into the cache
+		for i, hash := range hashes {
+			d.index.insert(hash, uint32(first+i))
+		}
+	}
+}

@@ -1,0 +1,50 @@
+package keytable
+
+import (
+	"math/bits"
+
+	"github.com/tallymill/tallymill/internal/raw"
+)
+
+// An index finds keys by hash, with linear probing. Its length is a power of
+// two. A place holds a key's id, under those bits of the hash that did not
+// choose the place, or 0.
+type index []uint32
+
+func newIndex(keys int) index { return raw.Huge[uint32](1 << bits.Len(uint(2*keys))) }
+
+func (x index) holds(keys int) bool { return keys <= len(x)/8*5 }
+
+func (x index) mask() uint32 { return uint32(len(x) - 1) }
+
+// probe returns the first place from at on that is empty or holds a key that
+// may have the given hash, and that key's id or 0.
+func (x index) probe(at, hash uint32) (place, id uint32) {
+	for mask := x.mask(); ; at++ {
+		if held := x[at&mask]; held^hash <= mask || held == 0 {
+			return at & mask, held & mask
+		}
+	}
+}
+
+func (x index) set(place, hash, id uint32) { x[place] = hash&^x.mask() | id }
+
+func (x index) insert(hash, id uint32) {
+	at := hash
+	for x[at&x.mask()] != 0 {
+		at++
+	}
+	x.set(at&x.mask(), hash, id)
+}
+
+// guess sets each id to that of the key in the first place for its hash, or to
+// 0 if the hash rules that key out. No load depends on another, so the
+// processor has many in flight at once.
+func (x index) guess(hashes, ids []uint32) {
+	mask := x.mask()
+	for i, hash := range hashes {
+		held := x[hash&mask]
+		ruledOut := uint32(int64(uint64(mask)-uint64(held^hash)) >> 63)
+		ids[i] = held & mask &^ ruledOut
+	}
+}
