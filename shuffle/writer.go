@@ -30,7 +30,11 @@ func (w *Writer) Record(table, key string) *msgpack.Encoder {
 		w.begin(table)
 	}
 	w.count++
-	_ = w.encoder.EncodeString(key) // a Buffer takes every write
+	if len(key) <= int(msgpcode.FixedStrMask) { // the library takes three times as long
+		w.open = append(append(w.open, msgpcode.FixedStrLow|byte(len(key))), key...)
+	} else {
+		_ = w.encoder.EncodeString(key) // a Buffer takes every write
+	}
 	return w.encoder
 }
 

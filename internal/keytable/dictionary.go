@@ -82,6 +82,16 @@ func (d *dictionary) number(list *keyList, from int, ids []uint32) {
 	}
 }
 
+// append is like number, but takes every key for new and leaves the index alone.
+func (d *dictionary) append(list *keyList, from int, ids []uint32) {
+	for i, p := range list.packed[from:][:len(ids)] {
+		if p.long() {
+			p.hi = d.arena.add(raw.String(list.text(p)))
+		}
+		ids[i] = d.add(p.lo, p.hi)
+	}
+}
+
 // late lists the ids that are unlikely to be cached, without a branch for each.
 func late(ids []uint32, buffer *[stride]uint32) []uint32 {
 	n := uint(0)
@@ -124,7 +134,7 @@ func (d *dictionary) warm(ids []uint32, longKeys bool) {
 func (d *dictionary) findInline(p packed, hash uint32) uint32 {
 	for place, id := d.index.probe(hash, hash); ; place, id = d.index.probe(place+1, hash) {
 		if id == 0 {
-			return d.add(place, hash, p.lo, p.hi, int(p.hi>>56)-1)
+			return d.index.set(place, hash, d.add(p.lo, p.hi))
 		}
 		if k := d.keys.at(id); k.lo() == p.lo && k.hi() == p.hi {
 			return id
@@ -136,7 +146,7 @@ func (d *dictionary) findLong(text string, hash uint32) uint32 {
 	lo := uint64(hash)<<32 | uint64(len(text))
 	for place, id := d.index.probe(hash, hash); ; place, id = d.index.probe(place+1, hash) {
 		if id == 0 {
-			return d.add(place, hash, lo, d.arena.add(text), len(text))
+			return d.index.set(place, hash, d.add(lo, d.arena.add(text)))
 		}
 		if k := d.keys.at(id); k.lo() == lo && k.long() && d.arena.text(k) == text {
 			return id
@@ -144,14 +154,17 @@ func (d *dictionary) findLong(text string, hash uint32) uint32 {
 	}
 }
 
-// add stores a key whose search ended at an empty place.
-func (d *dictionary) add(place, hash uint32, lo, hi uint64, length int) uint32 {
+// add stores the two words of a key, and returns its id.
+func (d *dictionary) add(lo, hi uint64) uint32 {
 	d.count++
-	d.keyBytes += length
-	id := uint32(d.count)
-	d.index.set(place, hash, id)
-	d.keys.at(id).set(lo, hi)
-	return id
+	k := d.keys.at(uint32(d.count))
+	k.set(lo, hi)
+	if hi&longBit != 0 {
+		d.keyBytes += int(uint32(lo))
+	} else {
+		d.keyBytes += int(hi>>56) - 1
+	}
+	return uint32(d.count)
 }
 
 // reserve makes room for n more keys.

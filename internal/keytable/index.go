@@ -27,7 +27,11 @@ func (x index) probe(at, hash uint32) (place, id uint32) {
 	}
 }
 
-func (x index) set(place, hash, id uint32) { x[place] = hash&^x.mask() | id }
+// set puts id in an empty place, and returns it.
+func (x index) set(place, hash, id uint32) uint32 {
+	x[place] = hash&^x.mask() | id
+	return id
+}
 
 func (x index) insert(hash, id uint32) {
 	at := hash

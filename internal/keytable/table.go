@@ -18,6 +18,7 @@ import (
 type Table[S any] struct {
 	keys  dictionary
 	pages [][]entry[S] // by id; all but the first are made at their full size
+	ids   [stride]uint32
 }
 
 type entry[S any] struct {
@@ -98,12 +99,21 @@ type Adder[V, S any] interface {
 // Fold adds each record to its key's state, in order, and empties the batch.
 // A new key starts from the zero state. Known keys cost no allocation.
 func Fold[V, S any](t *Table[S], b *Batch[V], adder Adder[V, S]) {
-	var buffer [stride]uint32
+	fold(t, b, adder, (*dictionary).number)
+}
+
+// Append is Fold without the search: each record gets an entry of its own,
+// which Fold will not find. Reset the table before folding into it again.
+func Append[V, S any](t *Table[S], b *Batch[V], adder Adder[V, S]) {
+	fold(t, b, adder, (*dictionary).append)
+}
+
+func fold[V, S any](t *Table[S], b *Batch[V], adder Adder[V, S], number func(*dictionary, *keyList, int, []uint32)) {
 	for from := 0; from < len(b.values); from += stride {
 		values := b.values[from:min(from+stride, len(b.values))]
-		ids := buffer[:len(values)]
+		ids := t.ids[:len(values)]
 		t.reserve()
-		t.keys.number(&b.keys, from, ids)
+		number(&t.keys, &b.keys, from, ids)
 		for i, id := range ids {
 			adder.Add(t.state(id), values[i])
 		}

@@ -83,7 +83,7 @@ func (d *Decoder) cell() (Cell, error) {
 		n, err := r.DecodeUint64()
 		return d.number(strconv.AppendUint(d.scratch, n, 10)), err
 	case msgpcode.IsFixedNum(c), c >= msgpcode.Uint8 && c <= msgpcode.Int64:
-		n, err := r.DecodeInt64()
+		n, err := r.Int()
 		return d.number(strconv.AppendInt(d.scratch, n, 10)), err
 	case c == msgpcode.Float, c == msgpcode.Double:
 		f, err := r.DecodeFloat64()

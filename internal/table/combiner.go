@@ -20,7 +20,15 @@ type Combiner[V, S any] struct {
 	// charged for each record, at the rate that the last flush showed.
 	perKey    int
 	perRecord float64
+	// While keys hardly repeat, searching for them costs more than it saves.
+	// This many more records are passed on as they are.
+	uncombined int
 }
+
+const (
+	fairTrial = 100_000 // records that show whether combining pays
+	trialRest = 15      // records passed on for each of a trial that failed
+)
 
 // NewCombiner returns an empty Combiner.
 func (d *Def[V, S]) NewCombiner() *Combiner[V, S] {
@@ -36,7 +44,11 @@ func (d *Def[V, S]) NewCombiner() *Combiner[V, S] {
 func (c *Combiner[V, S]) Fold() (err error) {
 	defer c.def.guard(&err)
 	c.records += c.Pending.Len()
-	keytable.Fold(&c.states, &c.Pending, c.def.Algebra)
+	if c.uncombined > 0 {
+		keytable.Append(&c.states, &c.Pending, c.def.Algebra)
+	} else {
+		keytable.Fold(&c.states, &c.Pending, c.def.Algebra)
+	}
 	return nil
 }
 
@@ -60,6 +72,11 @@ func (c *Combiner[V, S]) Flush(to shuffle.Router, tally *event.Tally) (err error
 	tally.Builtin[event.ShuffleBytes] += int64(written)
 	if c.perRecord > 0 && c.records > 0 {
 		c.perRecord = max(float64(written-c.states.KeyBytes())/float64(c.records), 1)
+	}
+	if c.uncombined > 0 {
+		c.uncombined -= c.records
+	} else if c.records >= fairTrial && c.states.Len() > c.records/10*9 {
+		c.uncombined = trialRest * c.records
 	}
 	c.states.Reset()
 	c.records = 0

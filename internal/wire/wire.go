@@ -51,12 +51,27 @@ func (r *Reader) Peek() byte {
 
 // Text reads a string, which points into the data.
 func (r *Reader) Text() (string, error) {
-	n, err := r.DecodeBytesLen()
-	if err != nil {
+	var (
+		n   int
+		err error
+	)
+	if c := r.Peek(); msgpcode.IsFixedString(c) { // the library takes three times as long
+		n = int(c & msgpcode.FixedStrMask)
+		r.in.at++
+	} else if n, err = r.DecodeBytesLen(); err != nil {
 		return "", err
 	}
 	b, err := r.take(max(n, 0))
 	return raw.String(b), err
+}
+
+// Int reads an integer.
+func (r *Reader) Int() (int64, error) {
+	if c := r.Peek(); c <= msgpcode.PosFixedNumHigh {
+		r.in.at++
+		return int64(c), nil
+	}
+	return r.DecodeInt64()
 }
 
 // Value returns the next value undecoded, having checked that it is whole.
@@ -122,7 +137,7 @@ func IsMap(c byte) bool {
 // Read decodes the next value into v.
 func Read[T any](r *Reader, v *T) (err error) {
 	if n, ok := any(v).(*int64); ok { // the usual state needs no checks
-		*n, err = r.DecodeInt64()
+		*n, err = r.Int()
 		return err
 	}
 	start := r.in.at
