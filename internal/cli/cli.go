@@ -42,6 +42,7 @@ type app struct {
 func Main(jobs Jobs) int {
 	a := &app{name: filepath.Base(os.Args[0]), jobs: jobs}
 	slog.SetDefault(slog.New(plainLog{program: a.name}))
+	tuneCollector()
 	ctx := untilSignal()
 
 	cmd, err := a.root().ExecuteContextC(ctx)

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"io"
 	"os"
 
 	"github.com/spf13/cobra"
@@ -42,7 +41,8 @@ func (p *printer) writer(ctx context.Context, columns []string) output.Writer {
 	if format == "" && isTerminal(os.Stdout) {
 		format = "table"
 	}
-	return output.New(interruptible{ctx, os.Stdout}, format, columns)
+	out := &background{ctx: ctx, w: os.Stdout}
+	return awaited{output.New(out, format, columns), out}
 }
 
 // write writes a table's rows, or its top ones, to w.
@@ -55,27 +55,4 @@ func (p *printer) write(ctx context.Context, w output.Writer, rows *reducer.Rows
 
 func (p *printer) print(ctx context.Context, rows *reducer.Rows) error {
 	return p.write(ctx, p.writer(ctx, output.Columns(rows.Table)), rows)
-}
-
-// interruptible gives up on a write that is stuck in a pipe when ctx ends.
-type interruptible struct {
-	ctx context.Context
-	w   io.Writer
-}
-
-func (i interruptible) Write(p []byte) (int, error) {
-	written := make(chan error, 1)
-	go func() {
-		_, err := i.w.Write(p)
-		written <- err
-	}()
-	select {
-	case err := <-written:
-		if err != nil {
-			return 0, err
-		}
-		return len(p), nil
-	case <-i.ctx.Done():
-		return 0, context.Cause(i.ctx)
-	}
 }
