@@ -24,10 +24,9 @@ type Config struct {
 	Source      string // names the source in the counters
 	Workers     int    // by default, one for each core
 	CommitBytes int    // commit when about this much is combined
+	// Round is how often to commit under a backlog: once a second by default.
+	Round time.Duration
 }
-
-// longestRound is how often a mapper with a backlog commits.
-const longestRound = time.Second
 
 type mapper struct {
 	Config
@@ -41,6 +40,7 @@ type mapper struct {
 func Run(ctx context.Context, j *journal.Journal, compiled *job.Job, src source.Source, c Config) error {
 	c.Workers = cmp.Or(c.Workers, runtime.GOMAXPROCS(0))
 	c.CommitBytes = cmp.Or(c.CommitBytes, j.CommitBytes())
+	c.Round = cmp.Or(c.Round, time.Second)
 	m := &mapper{Config: c, journal: j, job: compiled, source: src}
 	for {
 		if err := m.resume(ctx); !errors.Is(err, journal.ErrOvertaken) {

@@ -51,7 +51,7 @@ func (d *dealer) stop() {
 // round maps until it is time to commit. It returns what to commit, and io.EOF
 // or source.ErrCaughtUp if that is why it ended.
 func (m *mapper) round(ctx context.Context) (entries []journal.Entry, end, err error) {
-	d := &dealer{source: m.source, room: m.CommitBytes, deadline: time.Now().Add(longestRound)}
+	d := &dealer{source: m.source, room: m.CommitBytes, deadline: time.Now().Add(m.Round)}
 	var group errgroup.Group
 	for _, w := range m.workers {
 		group.Go(func() error {

@@ -20,7 +20,7 @@ func (p pages) at(id uint32) *key {
 	return (*key)(p.memory[id/pageSize][int(id%pageSize)*p.entrySize:])
 }
 
-// cached is about how many of the earliest keys stay in the processor's cache.
+// A table with no more keys than this stays in the processor's cache.
 const cached = 1 << 12
 
 // A dictionary numbers keys from 1, in the order of their arrival. Id 0 is a
@@ -59,17 +59,26 @@ func (d *dictionary) number(list *keyList, from int, ids []uint32) {
 			hashes[i] = mix(p.lo, p.hi, &d.seed)
 		}
 	}
-	d.index.guess(hashes, ids)
-
-	var likely [stride]uint32
-	if d.count > cached {
-		d.warm(late(ids, &likely), false)
+	large := d.count > cached
+	if large {
+		d.touched += d.index.warm(hashes)
 	}
+	var keyBuffer [stride]*key
+	guesses, keys, index := keyBuffer[:len(ids)], d.keys, d.index
+	for i, hash := range hashes {
+		id := index.guess(hash)
+		ids[i], guesses[i] = id, keys.at(id)
+	}
+	if large {
+		d.touched += touch(guesses)
+	}
+
 	var missBuffer [stride]uint16
-	missed := d.check(batch, ids, &missBuffer)
-	if d.count > cached {
+	missed := check(batch, guesses, &missBuffer)
+	if large {
+		var likely [stride]uint32
 		for n, i := range missed {
-			_, likely[n] = d.index.probe(hashes[i], hashes[i])
+			_, likely[n] = index.probe(hashes[i], hashes[i])
 		}
 		d.warm(likely[:len(missed)], len(list.long) > 0)
 	}
@@ -92,43 +101,28 @@ func (d *dictionary) append(list *keyList, from int, ids []uint32) {
 	}
 }
 
-// late lists the ids that are unlikely to be cached, without a branch for each.
-func late(ids []uint32, buffer *[stride]uint32) []uint32 {
-	n := uint(0)
-	for _, id := range ids {
-		buffer[n%stride] = id
-		n += uint((cached - uint64(id)) >> 63)
-	}
-	return buffer[:n]
-}
-
 // check lists the guesses that were wrong, without a branch for each.
-func (d *dictionary) check(batch []packed, guesses []uint32, buffer *[stride]uint16) []uint16 {
-	keys, n := d.keys, uint(0)
-	for i, p := range batch {
-		k := keys.at(guesses[i])
-		differs := (k.lo() ^ p.lo) | (k.hi() ^ p.hi)
+func check(batch []packed, guesses []*key, buffer *[stride]uint16) []uint16 {
+	n := uint(0)
+	for i, k := range guesses[:len(batch)] {
+		differs := (k.lo() ^ batch[i].lo) | (k.hi() ^ batch[i].hi)
 		buffer[n%stride] = uint16(i)
 		n += uint((differs | -differs) >> 63)
 	}
 	return buffer[:n]
 }
 
-// warm brings entries into the cache, with their misses overlapped.
+// warm brings a stride of keys into the cache.
 func (d *dictionary) warm(ids []uint32, longKeys bool) {
-	var sum uint64
-	memory, size := d.keys.memory, d.keys.entrySize
-	for _, id := range ids {
-		page, start := memory[id/pageSize], int(id%pageSize)*size
-		sum += uint64(page[start]) + uint64(page[start+size-1])
+	var buffer [stride]*key
+	keys := buffer[:len(ids)]
+	for i, id := range ids {
+		keys[i] = d.keys.at(id)
 	}
-	for i := 0; longKeys && i < len(ids); i++ {
-		if k := d.keys.at(ids[i]); k.long() {
-			text := d.arena.text(k)
-			sum += uint64(text[0]) + uint64(text[len(text)-1])
-		}
+	d.touched += touch(keys)
+	if longKeys {
+		d.touched += d.arena.touch(keys)
 	}
-	d.touched += sum
 }
 
 func (d *dictionary) findInline(p packed, hash uint32) uint32 {
@@ -182,13 +176,13 @@ func (d *dictionary) reserve(n int) {
 // most frequent, get the places where a search looks first.
 func (d *dictionary) reindex(need int) {
 	d.index = newIndex(need)
-	var buffer, unused [stride]uint32
+	var buffer [stride]uint32
 	for first := 1; first <= d.count; first += stride {
 		hashes := buffer[:min(stride, d.count+1-first)]
 		for i := range hashes {
 			hashes[i] = d.keys.at(uint32(first + i)).hash(&d.seed)
 		}
-		d.index.guess(hashes, unused[:]) // brings the places into the cache
+		d.touched += d.index.warm(hashes)
 		for i, hash := range hashes {
 			d.index.insert(hash, uint32(first+i))
 		}

@@ -41,14 +41,21 @@ func (x index) insert(hash, id uint32) {
 	x.set(at&x.mask(), hash, id)
 }
 
-// guess sets each id to that of the key in the first place for its hash, or to
-// 0 if the hash rules that key out. No load depends on another, so the
-// processor has many in flight at once.
-func (x index) guess(hashes, ids []uint32) {
+// guess returns the id in the first place for a hash, or 0 if the hash rules
+// that key out. It does not branch.
+func (x index) guess(hash uint32) uint32 {
 	mask := x.mask()
-	for i, hash := range hashes {
-		held := x[hash&mask]
-		ruledOut := uint32(int64(uint64(mask)-uint64(held^hash)) >> 63)
-		ids[i] = held & mask &^ ruledOut
+	held := x[hash&mask]
+	ruledOut := uint32(int64(uint64(mask)-uint64(held^hash)) >> 63)
+	return held & mask &^ ruledOut
+}
+
+// warm is to the places where searches start as [touch] is to keys.
+func (x index) warm(hashes []uint32) uint64 {
+	var sum uint32
+	mask := x.mask()
+	for _, hash := range hashes {
+		sum += x[hash&mask]
 	}
+	return uint64(sum)
 }

@@ -4,6 +4,7 @@ package pipeline
 import (
 	"context"
 	"errors"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -60,6 +61,7 @@ func Run(ctx context.Context, compiled *job.Job, c Config, use func(Results) err
 	group.Go(func() error {
 		defer stop()
 		c.Mapper.Split, c.Mapper.Source = "local", "local"
+		c.Mapper.Round = time.Hour // nobody is watching, and nothing would survive a crash
 		stopProgress := func() {}
 		if c.Progress != nil {
 			stopProgress = c.Progress(src.Progress)
