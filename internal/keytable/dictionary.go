@@ -70,7 +70,7 @@ func (d *dictionary) number(list *keyList, from int, ids []uint32) {
 		ids[i], guesses[i] = id, keys.at(id)
 	}
 	if large {
-		d.touched += touch(guesses)
+		d.touched += raw.Touch(guesses, keys.entrySize)
 	}
 
 	var missBuffer [stride]uint16
@@ -119,7 +119,7 @@ func (d *dictionary) warm(ids []uint32, longKeys bool) {
 	for i, id := range ids {
 		keys[i] = d.keys.at(id)
 	}
-	d.touched += touch(keys)
+	d.touched += raw.Touch(keys, d.keys.entrySize)
 	if longKeys {
 		d.touched += d.arena.touch(keys)
 	}

@@ -50,7 +50,7 @@ func (x index) guess(hash uint32) uint32 {
 	return held & mask &^ ruledOut
 }
 
-// warm is to the places where searches start as [touch] is to keys.
+// warm is to the places where searches start as [raw.Touch] is to entries.
 func (x index) warm(hashes []uint32) uint64 {
 	var sum uint32
 	mask := x.mask()

@@ -44,15 +44,6 @@ func mix(lo, hi uint64, seed *[2]uint64) uint32 {
 	return uint32((a ^ b) * 0x9e3779b97f4a7c15 >> 32)
 }
 
-// touch brings keys into the cache. The loop does nothing else and no load
-// depends on another, so the processor has a hundred in flight at once.
-func touch(keys []*key) (sum uint64) {
-	for _, k := range keys {
-		sum += k.hi()
-	}
-	return sum
-}
-
 // An arena keeps long keys in chunks, so that growing copies nothing.
 type arena struct {
 	chunks [][]byte
@@ -98,21 +89,15 @@ func (a *arena) text(k *key) string {
 	return raw.String(a.chunks[place>>32][uint32(place):][:uint32(k.lo())])
 }
 
-// touch brings the first and last byte of each long key into the cache.
-func (a *arena) touch(keys []*key) (sum uint64) {
-	var starts, ends [stride]*byte
-	n := 0
+// touch brings the start of each long key into the cache.
+func (a *arena) touch(keys []*key) uint64 {
+	var buffer [stride]*byte
+	starts, shortest := buffer[:0], 64
 	for _, k := range keys {
 		if k.long() {
 			text := raw.Bytes(a.text(k))
-			starts[n], ends[n] = &text[0], &text[len(text)-1]
-			n++
+			starts, shortest = append(starts, &text[0]), min(shortest, len(text))
 		}
 	}
-	for _, bytes := range [][]*byte{starts[:n], ends[:n]} {
-		for _, b := range bytes {
-			sum += uint64(*b)
-		}
-	}
-	return sum
+	return raw.Touch(starts, shortest)
 }

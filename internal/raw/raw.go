@@ -65,3 +65,15 @@ func Memory[T any](items []T) (memory []byte, size int) {
 	size = int(unsafe.Sizeof(items[0]))
 	return unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(items))), len(items)*size), size
 }
+
+// Touch brings into the cache the first and the last of the size bytes at each
+// pointer, which must all be within its allocation. The loop does nothing else
+// and no load depends on another, so the processor has dozens in flight at once.
+// The caller must keep the result.
+func Touch[T any](items []*T, size int) (sum uint64) {
+	for _, item := range items {
+		p := unsafe.Pointer(item)
+		sum += uint64(*(*byte)(p)) + uint64(*(*byte)(unsafe.Add(p, size-1)))
+	}
+	return sum
+}
