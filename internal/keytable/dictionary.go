@@ -8,18 +8,6 @@ import (
 	"github.com/tallymill/tallymill/internal/raw"
 )
 
-const pageSize = 1 << 16
-
-// pages is the memory of a table's entries, each of which starts with its key.
-type pages struct {
-	memory    [][]byte
-	entrySize int
-}
-
-func (p pages) at(id uint32) *key {
-	return (*key)(p.memory[id/pageSize][int(id%pageSize)*p.entrySize:])
-}
-
 // A table with no more keys than this stays in the processor's cache.
 const cached = 1 << 12
 
@@ -30,7 +18,7 @@ const cached = 1 << 12
 // functions into code that is instantiated in another.
 type dictionary struct {
 	index    index
-	keys     pages
+	keys     raw.Pages[key] // the entries of a table
 	arena    arena
 	seed     [2]uint64
 	count    int
@@ -38,7 +26,7 @@ type dictionary struct {
 	touched  uint64 // keeps the loads that warm the cache from being optimised away
 }
 
-func (d *dictionary) text(id uint32) string { return d.arena.text(d.keys.at(id)) }
+func (d *dictionary) text(id uint32) string { return d.arena.text(d.keys.At(id)) }
 
 func (d *dictionary) reset() {
 	clear(d.index)
@@ -46,12 +34,12 @@ func (d *dictionary) reset() {
 	d.count, d.keyBytes = 0, 0
 }
 
-// number sets the ids of a list's keys from the given one on, and adds those
-// that are new. There may be a stride of them, and the pages must have room.
-func (d *dictionary) number(list *keyList, from int, ids []uint32) {
-	d.reserve(len(ids))
+// find looks up a list's keys from the given one on, and adds those that are
+// new. There may be a stride of them, and the pages must have room.
+func (d *dictionary) find(list *keyList, from int, found []*key) {
+	d.reserve(len(found))
 	var hashBuffer [stride]uint32
-	batch, hashes := list.packed[from:][:len(ids)], hashBuffer[:len(ids)]
+	batch, hashes := list.packed[from:][:len(found)], hashBuffer[:len(found)]
 	for i, p := range batch {
 		if p.long() {
 			hashes[i] = uint32(xxh3.HashSeed(list.text(p), d.seed[0]))
@@ -63,18 +51,16 @@ func (d *dictionary) number(list *keyList, from int, ids []uint32) {
 	if large {
 		d.touched += d.index.warm(hashes)
 	}
-	var keyBuffer [stride]*key
-	guesses, keys, index := keyBuffer[:len(ids)], d.keys, d.index
+	keys, index := d.keys, d.index
 	for i, hash := range hashes {
-		id := index.guess(hash)
-		ids[i], guesses[i] = id, keys.at(id)
+		found[i] = keys.At(index.guess(hash))
 	}
 	if large {
-		d.touched += raw.Touch(guesses, keys.entrySize)
+		d.touched += raw.Touch(found, keys.ItemSize())
 	}
 
 	var missBuffer [stride]uint16
-	missed := check(batch, guesses, &missBuffer)
+	missed := check(batch, found, &missBuffer)
 	if large {
 		var likely [stride]uint32
 		for n, i := range missed {
@@ -84,20 +70,20 @@ func (d *dictionary) number(list *keyList, from int, ids []uint32) {
 	}
 	for _, i := range missed {
 		if p := batch[i]; p.long() {
-			ids[i] = d.findLong(raw.String(list.text(p)), hashes[i])
+			found[i] = keys.At(d.findLong(raw.String(list.text(p)), hashes[i]))
 		} else {
-			ids[i] = d.findInline(p, hashes[i])
+			found[i] = keys.At(d.findInline(p, hashes[i]))
 		}
 	}
 }
 
-// append is like number, but takes every key for new and leaves the index alone.
-func (d *dictionary) append(list *keyList, from int, ids []uint32) {
-	for i, p := range list.packed[from:][:len(ids)] {
+// append is like find, but takes every key for new and leaves the index alone.
+func (d *dictionary) append(list *keyList, from int, found []*key) {
+	for i, p := range list.packed[from:][:len(found)] {
 		if p.long() {
 			p.hi = d.arena.add(raw.String(list.text(p)))
 		}
-		ids[i] = d.add(p.lo, p.hi)
+		found[i] = d.keys.At(d.add(p.lo, p.hi))
 	}
 }
 
@@ -117,9 +103,9 @@ func (d *dictionary) warm(ids []uint32, longKeys bool) {
 	var buffer [stride]*key
 	keys := buffer[:len(ids)]
 	for i, id := range ids {
-		keys[i] = d.keys.at(id)
+		keys[i] = d.keys.At(id)
 	}
-	d.touched += raw.Touch(keys, d.keys.entrySize)
+	d.touched += raw.Touch(keys, d.keys.ItemSize())
 	if longKeys {
 		d.touched += d.arena.touch(keys)
 	}
@@ -130,7 +116,7 @@ func (d *dictionary) findInline(p packed, hash uint32) uint32 {
 		if id == 0 {
 			return d.index.set(place, hash, d.add(p.lo, p.hi))
 		}
-		if k := d.keys.at(id); k.lo() == p.lo && k.hi() == p.hi {
+		if k := d.keys.At(id); k.lo() == p.lo && k.hi() == p.hi {
 			return id
 		}
 	}
@@ -142,7 +128,7 @@ func (d *dictionary) findLong(text string, hash uint32) uint32 {
 		if id == 0 {
 			return d.index.set(place, hash, d.add(lo, d.arena.add(text)))
 		}
-		if k := d.keys.at(id); k.lo() == lo && k.long() && d.arena.text(k) == text {
+		if k := d.keys.At(id); k.lo() == lo && k.long() && d.arena.text(k) == text {
 			return id
 		}
 	}
@@ -151,7 +137,7 @@ func (d *dictionary) findLong(text string, hash uint32) uint32 {
 // add stores the two words of a key, and returns its id.
 func (d *dictionary) add(lo, hi uint64) uint32 {
 	d.count++
-	k := d.keys.at(uint32(d.count))
+	k := d.keys.At(uint32(d.count))
 	k.set(lo, hi)
 	if hi&longBit != 0 {
 		d.keyBytes += int(uint32(lo))
@@ -180,7 +166,7 @@ func (d *dictionary) reindex(need int) {
 	for first := 1; first <= d.count; first += stride {
 		hashes := buffer[:min(stride, d.count+1-first)]
 		for i := range hashes {
-			hashes[i] = d.keys.at(uint32(first + i)).hash(&d.seed)
+			hashes[i] = d.keys.At(uint32(first + i)).hash(&d.seed)
 		}
 		d.touched += d.index.warm(hashes)
 		for i, hash := range hashes {

@@ -18,8 +18,9 @@ import (
 type Table[S any] struct {
 	keys  dictionary
 	pages [][]entry[S] // by id; all but the first are made at their full size
-	ids   [stride]uint32
 }
+
+const pageSize = raw.PageSize
 
 type entry[S any] struct {
 	key   key
@@ -43,9 +44,7 @@ func (t *Table[S]) reserve() {
 	default:
 		t.pages = append(t.pages, raw.Huge[entry[S]](pageSize))
 	}
-	view, last := &t.keys.keys, len(t.pages)-1
-	view.memory = append(view.memory[:last], nil)
-	view.memory[last], view.entrySize = raw.Memory(t.pages[last])
+	raw.SetLastPage(&t.keys.keys, len(t.pages), t.pages[len(t.pages)-1])
 }
 
 // Len returns the number of keys.
@@ -98,24 +97,24 @@ type Adder[V, S any] interface {
 
 // Fold adds each record to its key's state, in order, and empties the batch.
 // A new key starts from the zero state. Known keys cost no allocation.
-func Fold[V, S any](t *Table[S], b *Batch[V], adder Adder[V, S]) {
-	fold(t, b, adder, (*dictionary).number)
-}
+func Fold[V, S any](t *Table[S], b *Batch[V], adder Adder[V, S]) { fold(t, b, adder, true) }
 
-// Append is Fold without the search: each record gets an entry of its own,
-// which Fold will not find. Reset the table before folding into it again.
-func Append[V, S any](t *Table[S], b *Batch[V], adder Adder[V, S]) {
-	fold(t, b, adder, (*dictionary).append)
-}
+// Append is Fold without the search: each record gets an entry of its own.
+// Reset the table before folding into it again.
+func Append[V, S any](t *Table[S], b *Batch[V], adder Adder[V, S]) { fold(t, b, adder, false) }
 
-func fold[V, S any](t *Table[S], b *Batch[V], adder Adder[V, S], number func(*dictionary, *keyList, int, []uint32)) {
+func fold[V, S any](t *Table[S], b *Batch[V], adder Adder[V, S], search bool) {
+	var buffer [stride]*key
 	for from := 0; from < len(b.values); from += stride {
 		values := b.values[from:min(from+stride, len(b.values))]
-		ids := t.ids[:len(values)]
-		t.reserve()
-		number(&t.keys, &b.keys, from, ids)
-		for i, id := range ids {
-			adder.Add(t.state(id), values[i])
+		found := buffer[:len(values)]
+		if t.reserve(); search {
+			t.keys.find(&b.keys, from, found)
+		} else {
+			t.keys.append(&b.keys, from, found)
+		}
+		for i, k := range found {
+			adder.Add(&raw.Whole[entry[S]](k).state, values[i])
 		}
 	}
 	b.reset()

@@ -59,12 +59,32 @@ func Huge[T any](n int) []T {
 
 const hugePage = 2 << 20
 
-// Memory returns the bytes of a slice's items, and the size of one. The caller
-// must not write to those that hold pointers.
-func Memory[T any](items []T) (memory []byte, size int) {
-	size = int(unsafe.Sizeof(items[0]))
-	return unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(items))), len(items)*size), size
+// PageSize is the number of items in each of [Pages].
+const PageSize = 1 << 16
+
+// Pages is an array of structs whose first field has type H. It lets code that
+// is not generic reach that field.
+type Pages[H any] struct {
+	starts []unsafe.Pointer
+	size   uintptr
 }
+
+// SetLastPage makes items the last of n pages. All pages must have one type of
+// item, which starts with an H, and all but the last must be full.
+func SetLastPage[H, T any](p *Pages[H], n int, items []T) {
+	p.starts, p.size = append(p.starts[:n-1], unsafe.Pointer(&items[0])), unsafe.Sizeof(items[0])
+}
+
+// At returns the first field of an item, which must exist.
+func (p Pages[H]) At(i uint32) *H {
+	return (*H)(unsafe.Add(p.starts[i/PageSize], uintptr(i%PageSize)*p.size))
+}
+
+// ItemSize returns the size of an item.
+func (p Pages[H]) ItemSize() int { return int(p.size) }
+
+// Whole returns the T whose first field is *head.
+func Whole[T, H any](head *H) *T { return (*T)(unsafe.Pointer(head)) }
 
 // Touch brings into the cache the first and the last of the size bytes at each
 // pointer, which must all be within its allocation. The loop does nothing else
