@@ -6,6 +6,7 @@ import (
 	"reflect"
 
 	"github.com/tallymill/tallymill/counters/event"
+	"github.com/tallymill/tallymill/internal/raw"
 	"github.com/tallymill/tallymill/internal/table"
 	"github.com/tallymill/tallymill/internal/wire"
 	"github.com/tallymill/tallymill/mapper/lines"
@@ -26,6 +27,8 @@ type lineMapper[V, S any] struct {
 	// The line being mapped, and what to go back to if it fails.
 	line                   string
 	goodRecords, goodSlots int
+
+	_ raw.Padding
 }
 
 func newLineMapper[V, S any](fn MapFunc[V], def *table.Def[V, S], keyFields int, tally *event.Tally) *lineMapper[V, S] {

@@ -13,6 +13,7 @@ import (
 	"github.com/tallymill/tallymill/counters/event"
 	"github.com/tallymill/tallymill/internal/job"
 	"github.com/tallymill/tallymill/internal/journal"
+	"github.com/tallymill/tallymill/internal/raw"
 	"github.com/tallymill/tallymill/internal/wire"
 	"github.com/tallymill/tallymill/mapper/lines"
 	"github.com/tallymill/tallymill/mapper/source"
@@ -100,6 +101,7 @@ type worker struct {
 	tally  event.Tally
 	router shuffle.Router
 	buffer lines.Buffer
+	_      raw.Padding
 }
 
 func newWorker(compiled *job.Job, partitions int) *worker {

@@ -5,6 +5,7 @@ import (
 
 	"github.com/tallymill/tallymill/counters/event"
 	"github.com/tallymill/tallymill/internal/keytable"
+	"github.com/tallymill/tallymill/internal/raw"
 	"github.com/tallymill/tallymill/shuffle"
 )
 
@@ -23,6 +24,8 @@ type Combiner[V, S any] struct {
 	// While keys hardly repeat, searching for them costs more than it saves.
 	// This many more records are passed on as they are.
 	uncombined int
+
+	_ raw.Padding
 }
 
 const (
