@@ -8,8 +8,8 @@ import (
 	"github.com/tallymill/tallymill/internal/raw"
 )
 
-// A table with no more keys than this stays in the processor's cache.
-const cached = 1 << 12
+// cached is about how many of the earliest keys stay in the processor's cache.
+const cached = 1 << 13
 
 // A dictionary numbers keys from 1, in the order of their arrival. Id 0 is a
 // key that equals no other.
@@ -52,11 +52,9 @@ func (d *dictionary) find(list *keyList, from int, found []*key) {
 		d.touched += d.index.warm(hashes)
 	}
 	keys, index := d.keys, d.index
-	for i, hash := range hashes {
-		found[i] = keys.At(index.guess(hash))
-	}
-	if large {
-		d.touched += raw.Touch(found, keys.ItemSize())
+	var late [stride]*key
+	if n := guess(index, keys, hashes, found, &late); large {
+		d.touched += raw.Touch(late[:n], keys.ItemSize())
 	}
 
 	var missBuffer [stride]uint16
@@ -85,6 +83,18 @@ func (d *dictionary) append(list *keyList, from int, found []*key) {
 		}
 		found[i] = d.keys.At(d.add(p.lo, p.hi))
 	}
+}
+
+// guess sets found to the first candidate for each hash. It lists those that
+// came too late to be cached and returns their number, without a branch for each.
+func guess(index index, keys raw.Pages[key], hashes []uint32, found []*key, late *[stride]*key) (n uint) {
+	for i, hash := range hashes[:len(found)] {
+		id := index.guess(hash)
+		k := keys.At(id)
+		found[i], late[n%stride] = k, k
+		n += uint((cached - uint64(id)) >> 63)
+	}
+	return n
 }
 
 // check lists the guesses that were wrong, without a branch for each.
