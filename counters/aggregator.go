@@ -66,6 +66,7 @@ func (a *aggregator) counter(id event.ID) *Counter {
 	switch c := a.counters[id]; {
 	case c != nil:
 		return c
+	case event.Reserved(id.Group):
 	case id.Name != Overflow:
 		if a.names >= MaxNames || len(id.Group)+len(id.Name) > MaxNameBytes {
 			return a.counter(event.ID{Group: id.Group, Name: Overflow})

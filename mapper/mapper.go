@@ -67,14 +67,14 @@ func (m *mapper) resume(ctx context.Context) error {
 	defer abandon()
 	settle := func() error { return nil }
 	for {
-		entries, end, err := m.round(ctx)
+		c, end, err := m.round(ctx)
 		if err != nil {
 			return err
 		}
 		if err := settle(); err != nil {
 			return err
 		}
-		settle = m.commit(publishing, split, entries)
+		settle = m.commit(publishing, split, c)
 		if errors.Is(end, io.EOF) {
 			return settle()
 		}
@@ -82,17 +82,16 @@ func (m *mapper) resume(ctx context.Context) error {
 }
 
 // commit starts to publish a round, and returns a function that waits for that.
-func (m *mapper) commit(ctx context.Context, split *journal.Split, entries []journal.Entry) (settle func() error) {
-	changes := m.source.Changes()
-	if len(entries) == 0 && len(changes) == 0 {
+func (m *mapper) commit(ctx context.Context, split *journal.Split, c commit) (settle func() error) {
+	if len(c.entries) == 0 && len(c.changes) == 0 {
 		return func() error { return nil }
 	}
 	done := make(chan error, 1)
-	go func() { done <- split.Commit(ctx, entries, changes) }()
+	go func() { done <- split.Commit(ctx, c.entries, c.changes) }()
 	return func() error {
 		err := <-done
 		if err == nil {
-			m.source.Committed(ctx, changes)
+			m.source.Committed(ctx, c.changes)
 		}
 		return err
 	}

@@ -49,9 +49,15 @@ func (d *dealer) stop() {
 	d.room = 0
 }
 
+// A commit is the outcome of a round.
+type commit struct {
+	entries []journal.Entry
+	changes journal.Position
+}
+
 // round maps until it is time to commit. It returns what to commit, and io.EOF
 // or source.ErrCaughtUp if that is why it ended.
-func (m *mapper) round(ctx context.Context) (entries []journal.Entry, end, err error) {
+func (m *mapper) round(ctx context.Context) (c commit, end, err error) {
 	d := &dealer{source: m.source, room: m.CommitBytes, deadline: time.Now().Add(m.Round)}
 	var group errgroup.Group
 	for _, w := range m.workers {
@@ -64,19 +70,20 @@ func (m *mapper) round(ctx context.Context) (entries []journal.Entry, end, err e
 		})
 	}
 	if err := group.Wait(); err != nil {
-		return nil, nil, err
+		return c, nil, err
 	}
 	if ctx.Err() != nil {
-		return nil, nil, context.Cause(ctx)
+		return c, nil, context.Cause(ctx)
 	}
 	if d.end != nil && !errors.Is(d.end, io.EOF) && !errors.Is(d.end, source.ErrCaughtUp) {
-		return nil, nil, d.end
+		return c, nil, d.end
 	}
 	return m.gather(), d.end, nil
 }
 
 // gather takes the workers' batches and counts.
-func (m *mapper) gather() (entries []journal.Entry) {
+func (m *mapper) gather() (c commit) {
+	c.changes = m.source.Changes(&m.workers[0].tally)
 	var tallies []*event.Tally
 	for _, w := range m.workers {
 		tallies = append(tallies, &w.tally)
@@ -87,13 +94,13 @@ func (m *mapper) gather() (entries []journal.Entry) {
 			batches = append(batches, w.router[p].Batches()...)
 		}
 		if batches != nil {
-			entries = append(entries, journal.Entry{Subject: shuffle.Subject(p), Parts: batches})
+			c.entries = append(c.entries, journal.Entry{Subject: shuffle.Subject(p), Parts: batches})
 		}
 	}
 	if e := event.Drain(m.Source, tallies...); len(e.Deltas) > 0 {
-		entries = append(entries, journal.Entry{Subject: event.Subject, Parts: [][]byte{wire.Marshal(e)}})
+		c.entries = append(c.entries, journal.Entry{Subject: event.Subject, Parts: [][]byte{wire.Marshal(e)}})
 	}
-	return entries
+	return c
 }
 
 type worker struct {

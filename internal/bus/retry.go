@@ -7,6 +7,8 @@ import (
 	"errors"
 	"log/slog"
 	"time"
+
+	"github.com/tallymill/tallymill/internal/health"
 )
 
 // Timeout bounds one request to the server.
@@ -38,11 +40,14 @@ func IsPermanent(err error) bool { return errors.As(err, new(permanent)) }
 // warning if that takes long; doing says what the caller is trying to do.
 func Retry(ctx context.Context, doing string, try func() error) error {
 	var warnAt time.Time
+	board := health.From(ctx)
+	defer board.Problem(doing, nil)
 	for pause := firstPause; ; pause = min(2*pause, longestPause) {
 		err := try()
 		if err == nil || IsPermanent(err) {
 			return err
 		}
+		board.Problem(doing, err)
 		switch now := time.Now(); {
 		case ctx.Err() != nil:
 		case warnAt.IsZero():

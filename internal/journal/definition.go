@@ -1,90 +1,184 @@
 package journal
 
 import (
-	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"slices"
+	"strings"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
+	"github.com/nats-io/nuid"
 
 	"github.com/tallymill/tallymill/internal/bus"
 	"github.com/tallymill/tallymill/internal/job"
-	"github.com/tallymill/tallymill/internal/wire"
-)
-
-// Format is the version of everything that is stored.
-const Format = 1
-
-// Limits and defaults of a job's layout.
-const (
-	DefaultPartitions = 16
-	MaxPartitions     = 256
 )
 
 // A Definition is what is stored about a job.
 type Definition struct {
+	ID     string   `msgpack:"id"` // tells it from a deleted job of the same name
 	Spec   job.Spec `msgpack:"spec"`
 	Layout `msgpack:"layout"`
 }
 
-// A Layout says how a job is stored. Zero stands for the default.
-type Layout struct {
-	Partitions   int   `msgpack:"partitions"`
-	Durable      bool  `msgpack:"durable"` // on disk, with snapshots; else in memory
-	JournalBytes int64 `msgpack:"journal_bytes"`
-	StateBytes   int64 `msgpack:"state_bytes"`
-}
+const definitionSubject = "control.job"
 
-func (l Layout) withDefaults() Layout {
-	l.Partitions = cmp.Or(l.Partitions, DefaultPartitions)
-	l.StateBytes = cmp.Or(l.StateBytes, 4<<30)
-	if l.Durable {
-		l.JournalBytes = cmp.Or(l.JournalBytes, 1<<30)
-	}
-	l.JournalBytes = cmp.Or(l.JournalBytes, 256<<20)
-	return l
-}
+// ErrNoJob is in the error for a job that is not stored.
+var ErrNoJob = errors.New("there is no such job")
 
-// Create makes the streams of a job.
-func Create(ctx context.Context, nc *nats.Conn, spec job.Spec, layout Layout) (*Journal, error) {
-	js, err := jetstream.New(nc)
+// Define opens a job for a service, and stores it if it is new. It waits for
+// the server, and refuses a job that differs from the stored one.
+func Define(ctx context.Context, nc *nats.Conn, spec job.Spec, layout Layout) (*Journal, error) {
+	j, err := newJournal(nc)
 	if err != nil {
 		return nil, err
 	}
-	j := &Journal{Definition: Definition{spec, layout.withDefaults()}, NATS: nc, JetStream: js}
-	for _, s := range j.streams() {
-		if *s.handle, err = js.CreateStream(ctx, s.config); err != nil {
-			return nil, fmt.Errorf("creating stream %s: %w", s.config.Name, err)
+	err = bus.Retry(ctx, "set up job "+spec.Name, func() error {
+		ctx, cancel := context.WithTimeout(ctx, bus.Timeout)
+		defer cancel()
+		return explained(j.define(ctx, spec, layout))
+	})
+	return j, err
+}
+
+func (j *Journal) define(ctx context.Context, spec job.Spec, layout Layout) (err error) {
+	j.Definition = Definition{nuid.Next(), spec, layout.withDefaults()}
+	if j.control, err = provide(ctx, j.JetStream, j.controlConfig()); err != nil {
+		return err
+	}
+	stored, revision, err := j.stored(ctx)
+	if err != nil {
+		return err
+	}
+	if revision != 0 {
+		if list := slices.Concat(stored.Spec.Differences(spec), stored.differences(layout)); list != nil {
+			return bus.Permanent(fmt.Errorf("job %s is already stored, and differs from this one:\n  %s\ngive this one another name, or remove that one with `jobs delete %[1]s`",
+				spec.Name, strings.Join(list, "\n  ")))
 		}
+		j.Definition = Definition{stored.ID, stored.Spec, stored.raised(layout)}
+	}
+	if revision == 0 || j.Layout != stored.Layout {
+		if _, err := j.swap(ctx, j.Subject(definitionSubject), revision, encodeVersioned(j.Definition)); err != nil {
+			return errors.New(err.Error()) // whoever came first may have stored the same job
+		}
+	}
+	for _, s := range j.streams() {
+		if *s.handle, err = provide(ctx, j.JetStream, s.config); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Open opens a stored job for a client. It makes one attempt.
+func Open(ctx context.Context, nc *nats.Conn, name string) (*Journal, error) {
+	if err := job.CheckName("job", name); err != nil {
+		return nil, bus.Permanent(err)
+	}
+	j, err := newJournal(nc)
+	if err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, bus.Timeout)
+	defer cancel()
+	if err := j.open(ctx, name); err != nil {
+		if errors.Is(err, jetstream.ErrStreamNotFound) {
+			err = ErrNoJob
+		}
+		return nil, fmt.Errorf("job %s: %w", name, explained(err))
 	}
 	return j, nil
 }
 
-// A versioned value is the array [format, value], so that the version can be
-// read whatever becomes of the rest.
-func encodeVersioned[T any](v T) []byte {
-	var out wire.Buffer
-	e := wire.NewEncoder(&out)
-	_ = e.EncodeArrayLen(2)
-	_ = e.EncodeInt(Format)
-	return append(out, wire.Marshal(v)...)
+func (j *Journal) open(ctx context.Context, name string) (err error) {
+	j.Spec.Name = name
+	if j.control, err = j.JetStream.Stream(ctx, streamName(name, controlStream)); err != nil {
+		return err
+	}
+	var revision uint64
+	if j.Definition, revision, err = j.stored(ctx); err != nil {
+		return err
+	}
+	if revision == 0 {
+		return ErrNoJob
+	}
+	for _, s := range j.streams() {
+		if *s.handle, err = j.JetStream.Stream(ctx, s.config.Name); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
-func decodeVersioned[T any](what string, data []byte) (v T, err error) {
-	r := wire.NewReader(data)
-	var format int64
-	if _, err = r.DecodeArrayLen(); err == nil {
-		format, err = r.DecodeInt64()
+func newJournal(nc *nats.Conn) (*Journal, error) {
+	js, err := jetstream.New(nc)
+	return &Journal{NATS: nc, JetStream: js}, err
+}
+
+func explained(err error) error {
+	if errors.Is(err, jetstream.ErrJetStreamNotEnabledForAccount) {
+		return bus.Permanent(errors.New("this NATS account has no JetStream; enable it in the server's configuration"))
 	}
-	if err == nil && format != Format {
-		return v, bus.Permanent(fmt.Errorf("%s has format version %d, and this Tallymill reads version %d; use the release that wrote it, or a later one", what, format, Format))
+	return err
+}
+
+// stored returns the stored definition and its revision, which is 0 for none.
+func (j *Journal) stored(ctx context.Context) (Definition, uint64, error) {
+	m, err := bus.Last(ctx, j.control, j.Subject(definitionSubject))
+	if err != nil || m.Seq == 0 {
+		return Definition{}, 0, err
 	}
-	if err == nil {
-		err = wire.Read(r, &v)
+	d, err := decodeVersioned[Definition]("job "+j.Spec.Name, m.Data)
+	return d, m.Seq, err
+}
+
+// Verify returns a permanent error if the job has been deleted since it was opened.
+func (j *Journal) Verify(ctx context.Context) error {
+	stored, _, err := j.stored(ctx)
+	if err == nil && stored.ID != j.ID || errors.Is(err, jetstream.ErrStreamNotFound) {
+		return bus.Permanent(fmt.Errorf("job %s was deleted from the NATS server: %w", j.Spec.Name, ErrNoJob))
 	}
+	return err
+}
+
+// List returns the names of the stored jobs, in order.
+func List(ctx context.Context, nc *nats.Conn) (names []string, err error) {
+	js, err := jetstream.New(nc)
 	if err != nil {
-		return v, bus.Permanent(fmt.Errorf("%s is damaged: %w", what, err))
+		return nil, err
 	}
-	return v, nil
+	streams := js.StreamNames(ctx, jetstream.WithStreamListSubject(subject("*", definitionSubject)))
+	for name := range streams.Name() {
+		if name, ok := strings.CutSuffix(name, "_"+controlStream); ok {
+			names = append(names, strings.TrimPrefix(name, streamPrefix))
+		}
+	}
+	slices.Sort(names)
+	return names, explained(streams.Err())
+}
+
+// Delete removes a job with all that is stored for it, in whatever format.
+func Delete(ctx context.Context, nc *nats.Conn, name string) error {
+	if err := job.CheckName("job", name); err != nil {
+		return err
+	}
+	js, err := jetstream.New(nc)
+	if err != nil {
+		return err
+	}
+	found := false
+	// Control goes last: a deletion that was cut short must not leave data for
+	// the next job of this name.
+	for _, kind := range []string{inputStream, journalStream, stateStream, controlStream} {
+		err := js.DeleteStream(ctx, streamName(name, kind))
+		if err != nil && !errors.Is(err, jetstream.ErrStreamNotFound) {
+			return fmt.Errorf("deleting job %s: %w", name, explained(err))
+		}
+		found = found || err == nil
+	}
+	if !found {
+		return fmt.Errorf("job %s: %w", name, ErrNoJob)
+	}
+	return nil
 }

@@ -29,6 +29,9 @@ type Journal struct {
 	NATS      *nats.Conn
 	JetStream jetstream.JetStream
 
+	// Input holds the lines that were sent over NATS and are not yet committed.
+	Input jetstream.Stream
+
 	log, control, snapshots jetstream.Stream
 
 	mu      sync.Mutex

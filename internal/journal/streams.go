@@ -1,42 +1,100 @@
 package journal
 
-import "github.com/nats-io/nats.go/jetstream"
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/tallymill/tallymill/internal/bus"
+)
+
+// The kinds of stream that a job has. A full stream refuses even tiny writes,
+// so what frees space lives apart from what fills it.
+const (
+	controlStream = "CONTROL"
+	journalStream = "JOURNAL"
+	inputStream   = "INPUT"
+	stateStream   = "STATE"
+)
+
+const streamPrefix = "TALLYMILL_"
+
+func streamName(job, kind string) string { return streamPrefix + job + "_" + kind }
 
 type stream struct {
 	handle *jetstream.Stream
 	config jetstream.StreamConfig
 }
 
-func streamName(job, kind string) string { return "TALLYMILL_" + job + "_" + kind }
-
-// streams describes the job's streams. A full stream refuses even tiny writes,
-// so what frees space lives apart from what fills it. Each has a limit of its
-// own, because only that limit refuses a commit whole. None allows direct
-// gets, which can be stale.
-func (j *Journal) streams() []stream {
-	config := func(kind string, limit int64, subjects ...string) jetstream.StreamConfig {
-		c := jetstream.StreamConfig{
-			Name:     streamName(j.Spec.Name, kind),
-			MaxBytes: limit,
-			Discard:  jetstream.DiscardNew,
-			Storage:  jetstream.MemoryStorage,
-		}
-		for _, s := range subjects {
-			c.Subjects = append(c.Subjects, j.Subject(s))
-		}
-		if j.Durable {
-			c.Storage = jetstream.FileStorage
-		}
-		return c
+// streamConfig gives each stream a limit of its own, because only that limit
+// refuses a commit whole. None allows direct gets, which can be stale.
+func (d Definition) streamConfig(kind string, limit int64, subjects ...string) jetstream.StreamConfig {
+	c := jetstream.StreamConfig{
+		Name:     streamName(d.Spec.Name, kind),
+		MaxBytes: limit,
+		Discard:  jetstream.DiscardNew,
+		Storage:  jetstream.MemoryStorage,
 	}
-	control := config("CONTROL", 32<<20, "control.>")
-	control.MaxMsgsPerSubject = 1
-	log := config("JOURNAL", j.JournalBytes, "shuffle.*", Aggregator.Subject, "position.*", "marker.*")
+	for _, s := range subjects {
+		c.Subjects = append(c.Subjects, subject(d.Spec.Name, s))
+	}
+	if d.Durable {
+		c.Storage = jetstream.FileStorage
+	}
+	return c
+}
+
+func (d Definition) controlConfig() jetstream.StreamConfig {
+	c := d.streamConfig(controlStream, 32<<20, "control.>")
+	c.MaxMsgsPerSubject = 1
+	// No revision from a deleted job of the same name can then be mistaken for ours.
+	c.FirstSeq = uint64(time.Now().UnixMicro())
+	return c
+}
+
+// streams describes the streams besides that for control.
+func (j *Journal) streams() []stream {
+	log := j.streamConfig(journalStream, j.JournalBytes, "shuffle.*", Aggregator.Subject, "position.*", "marker.*")
 	log.AllowAtomicPublish = true
 
-	streams := []stream{{&j.control, control}, {&j.log, log}}
+	input := j.streamConfig(inputStream, j.InputBytes, "lines.*", "shard.*.*")
+	input.SubjectTransform = &jetstream.SubjectTransformConfig{
+		Source:      j.Subject("lines.*"),
+		Destination: j.Subject("shard.{{partition(" + strconv.Itoa(j.Shards) + ",1)}}.{{wildcard(1)}}"),
+	}
+
+	streams := []stream{{&j.log, log}, {&j.Input, input}}
 	if j.Durable {
-		streams = append(streams, stream{&j.snapshots, config("STATE", j.StateBytes, "snapshot.*.*")})
+		streams = append(streams, stream{&j.snapshots, j.streamConfig(stateStream, j.StateBytes, "snapshot.*.*")})
 	}
 	return streams
+}
+
+const (
+	errCodeNoMemory  jetstream.ErrorCode = 10028
+	errCodeNoStorage jetstream.ErrorCode = 10047
+)
+
+// provide opens a stream, creating it or raising its limit if need be.
+func provide(ctx context.Context, js jetstream.JetStream, config jetstream.StreamConfig) (jetstream.Stream, error) {
+	s, err := js.Stream(ctx, config.Name)
+	if errors.Is(err, jetstream.ErrStreamNotFound) {
+		s, err = js.CreateStream(ctx, config)
+	} else if err == nil && s.CachedInfo().Config.MaxBytes < config.MaxBytes {
+		raised := s.CachedInfo().Config
+		raised.MaxBytes = config.MaxBytes
+		s, err = js.UpdateStream(ctx, raised)
+	}
+	api, refused := errors.AsType[*jetstream.APIError](err)
+	switch {
+	case bus.HasCode(err, errCodeNoMemory), bus.HasCode(err, errCodeNoStorage):
+		return nil, bus.Permanent(fmt.Errorf("the NATS server has no room for the %d bytes of stream %s; give it more, or delete the job and set a lower --input-size, --journal-size and --state-size", config.MaxBytes, config.Name))
+	case refused && api.Code == 400 && api.ErrorCode != jetstream.JSErrCodeStreamNameInUse:
+		return nil, bus.Permanent(fmt.Errorf("the NATS server refuses stream %s: %w", config.Name, err))
+	}
+	return s, err
 }

@@ -42,10 +42,11 @@ func (c *Config) Check() (err error) {
 		return errors.New(`the input "-" needs a reader`)
 	case c.Mapper.Workers < 0 || c.Mapper.Workers > MaxWorkers:
 		return fmt.Errorf("a mapper can have 1 to %d workers, not %d", MaxWorkers, c.Mapper.Workers)
-	case c.Layout.Partitions < 0 || c.Layout.Partitions > journal.MaxPartitions:
-		return fmt.Errorf("a job can have 1 to %d partitions, not %d", journal.MaxPartitions, c.Layout.Partitions)
 	case c.Format.Limit < 0 || c.Format.Limit > MaxLine:
 		return fmt.Errorf("the longest line can be 1 byte to %d MiB, not %d bytes", MaxLine>>20, c.Format.Limit)
+	}
+	if err := c.Layout.Check(); err != nil {
+		return err
 	}
 	if c.Layout.JournalBytes == 0 && c.Format.Limit > lines.DefaultLimit {
 		c.Layout.JournalBytes = 16 * int64(c.Format.Limit)

@@ -46,7 +46,7 @@ func Run(ctx context.Context, compiled *job.Job, c Config, use func(Results) err
 		return err
 	}
 	defer nc.Close()
-	j, err := journal.Create(ctx, nc, compiled.Spec, c.Layout)
+	j, err := journal.Define(ctx, nc, compiled.Spec, c.Layout)
 	if err != nil {
 		return err
 	}

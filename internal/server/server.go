@@ -9,6 +9,8 @@ import (
 
 	natsserver "github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
+
+	"github.com/tallymill/tallymill/internal/bus"
 )
 
 // A Server is a running nats-server with JetStream.
@@ -55,7 +57,7 @@ func Start() (*Server, error) {
 
 // Connect connects from within the process.
 func (s *Server) Connect() (*nats.Conn, error) {
-	return nats.Connect("", nats.InProcessServer(s.nats), nats.NoCallbacksAfterClientClose())
+	return nats.Connect("", bus.Options(nats.InProcessServer(s.nats))...)
 }
 
 // Close stops the server.

@@ -7,6 +7,7 @@ package lines
 
 import (
 	"strings"
+	"time"
 
 	"golang.org/x/text/encoding"
 
@@ -20,8 +21,20 @@ type Block struct {
 	Size      int64      // the input that it used up
 	Oversized *Oversized // a line just before the first, which was too long to keep
 
+	Input Input // set by the source
+
 	data     []byte
 	encoding Encoding
+}
+
+// An Input tells which blocks belong together, for framing that spans lines.
+type Input struct {
+	// ID is the same for all blocks of one file or origin, in every process.
+	ID string
+	// Series is shared by files that succeed one another by rotation.
+	Series string
+	// Written is when the input was last written to, if that is known.
+	Written time.Time
 }
 
 // Oversized describes a line that was over the limit.

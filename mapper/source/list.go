@@ -7,6 +7,7 @@ import (
 	"os"
 	"sync/atomic"
 
+	"github.com/tallymill/tallymill/counters/event"
 	"github.com/tallymill/tallymill/internal/journal"
 	"github.com/tallymill/tallymill/internal/wire"
 	"github.com/tallymill/tallymill/mapper/lines"
@@ -131,7 +132,7 @@ func (l *List) start(ctx context.Context, f File) error {
 }
 
 // Changes implements [Source].
-func (l *List) Changes() journal.Position {
+func (l *List) Changes(*event.Tally) journal.Position {
 	if l.at == l.reported {
 		return nil
 	}
@@ -144,6 +145,9 @@ func (l *List) Committed(context.Context, journal.Position) {}
 
 // Wait implements [Source].
 func (l *List) Wait(context.Context) {}
+
+// Rescan implements [Source].
+func (l *List) Rescan() {}
 
 // Close implements [Source].
 func (l *List) Close() {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 
+	"github.com/tallymill/tallymill/counters/event"
 	"github.com/tallymill/tallymill/internal/journal"
 	"github.com/tallymill/tallymill/mapper/lines"
 )
@@ -23,12 +24,16 @@ type Source interface {
 	// ErrCaughtUp. Any other error is final.
 	Next(ctx context.Context, buffer *lines.Buffer) (lines.Block, error)
 	// Changes returns the entries of the position that have changed since the
-	// last call. They are committed with the blocks returned in that time.
-	Changes() journal.Position
-	// Committed says that some Changes have been stored.
+	// last call. They are committed with the blocks returned in that time, and
+	// with what Changes counts in tally, such as input that was given up.
+	Changes(tally *event.Tally) journal.Position
+	// Committed says that some Changes have been stored. Later ones may have
+	// been taken in the meantime.
 	Committed(ctx context.Context, changes journal.Position)
 	// Wait returns when Next is worth calling again, or ctx has ended.
 	Wait(ctx context.Context)
+	// Rescan makes the next ErrCaughtUp wait for all input that exists now.
+	Rescan()
 	// Close frees the source.
 	Close()
 }
