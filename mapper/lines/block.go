@@ -9,8 +9,6 @@ import (
 	"strings"
 	"time"
 
-	"golang.org/x/text/encoding"
-
 	"github.com/tallymill/tallymill/internal/raw"
 )
 
@@ -85,11 +83,16 @@ func (s *Scanner) find(c byte) int {
 
 // Offset returns where in its origin the current line starts.
 func (s *Scanner) Offset() int64 {
-	before := s.text[:s.start]
-	if charset := s.block.encoding.charset; charset != nil {
-		before, _ = encoding.ReplaceUnsupported(charset.NewEncoder()).String(before)
+	e, at := s.block.encoding, s.start
+	if e.charset != nil {
+		// Decoding cannot always be undone, but it keeps every CR and LF.
+		before := s.text[:s.start]
+		at = 0
+		for range strings.Count(before, "\r") + strings.Count(before, "\n") {
+			at += e.firstEnding(s.block.data[at:]) + e.unit()
+		}
 	}
-	return s.block.Offset + int64(len(before))
+	return s.block.Offset + int64(at)
 }
 
 // A Buffer supplies one worker's blocks with memory. The zero value never

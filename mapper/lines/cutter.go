@@ -74,8 +74,9 @@ func (c *Cutter) Next(buffer *Buffer) (Block, error) {
 	return Block{}, err
 }
 
-// Last returns the line that has no ending, if there is one. Call it when Next
-// has returned io.EOF and no more input will come.
+// Last returns the input that no block has used up, if there is any: as a rule,
+// a line that has no ending. Call it when Next has returned io.EOF and no more
+// input will come.
 func (c *Cutter) Last() (Block, bool) {
 	data := c.rest
 	c.rest = nil
@@ -86,7 +87,8 @@ func (c *Cutter) Last() (Block, bool) {
 		c.long.Length += int64(len(data))
 		return c.block(0, nil), true
 	}
-	return c.block(0, data), len(data) > 0
+	block := c.block(0, data)
+	return block, block.Size > 0
 }
 
 // read returns c.rest followed by new input, or nil if there is none.
@@ -112,7 +114,8 @@ func (c *Cutter) read(buffer *Buffer) []byte {
 func (c *Cutter) cut(data []byte) (Block, bool) {
 	data = c.skipLeader(data)
 	e, skipped := c.format.Encoding, 0
-	if c.long != nil || len(data) > c.format.Limit {
+	mayBeMark := c.place.Offset == 0 && string(data) == utf8Mark[:2]
+	if c.long != nil || len(data) > c.format.Limit && !mayBeMark {
 		end := e.firstEnding(data)
 		length := end
 		if end < 0 {

@@ -20,8 +20,10 @@ var (
 	utf16BE = Encoding{unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM), true, 1}
 )
 
+const utf8Mark = "\xef\xbb\xbf"
+
 // marks are the byte-order marks, which override the encoding that was named.
-var marks = map[string]Encoding{"\xef\xbb\xbf": {}, "\xff\xfe": utf16LE, "\xfe\xff": utf16BE}
+var marks = map[string]Encoding{utf8Mark: {}, "\xff\xfe": utf16LE, "\xfe\xff": utf16BE}
 
 // LookUp returns the encoding that has the given name or alias in the WHATWG
 // Encoding Standard. The empty name is UTF-8.
