@@ -69,8 +69,7 @@ func (f *finder) glob(pattern string) {
 	for _, match := range matches {
 		// A pattern that spells out a hidden name asks for it.
 		if below, _ := filepath.Rel(base, match); below == "." || hiddenParts(below) <= hiddenParts(wild) {
-			f.add(match, false)
-			found = true
+			found = f.add(match, false) || found
 		}
 	}
 	if !found {
@@ -94,22 +93,29 @@ func hiddenParts(path string) (n int) {
 	return n
 }
 
-// add adds a file or a directory. A pipe or a device is read only if named.
-func (f *finder) add(path string, named bool) {
+// add adds a file or a directory. A pipe or a device is read only if named;
+// add reports false if it passed over one.
+func (f *finder) add(path string, named bool) bool {
 	info, err := os.Stat(path)
 	if err != nil {
 		f.errs = append(f.errs, PathError(path, err))
-		return
+		return true
 	}
-	inode := InodeOf(info)
-	if f.seen[inode] || !named && !info.IsDir() && !info.Mode().IsRegular() {
-		return
+	if !named && !info.IsDir() && !info.Mode().IsRegular() {
+		return false
 	}
-	f.seen[inode] = true
-	if !info.IsDir() {
-		f.files = append(f.files, File{path, info})
-		return
+	if inode := InodeOf(info); !f.seen[inode] {
+		f.seen[inode] = true
+		if info.IsDir() {
+			f.addEntries(path)
+		} else {
+			f.files = append(f.files, File{path, info})
+		}
 	}
+	return true
+}
+
+func (f *finder) addEntries(path string) {
 	entries, err := os.ReadDir(path)
 	if err != nil {
 		f.errs = append(f.errs, PathError(path, err))
