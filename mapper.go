@@ -19,8 +19,8 @@ type lineMapper[V, S any] struct {
 	fn       MapFunc[V]
 	combiner *table.Combiner[V, S]
 
-	// A state that holds a piece of a line keeps its whole block in memory, so
-	// such blocks bring the commit nearer.
+	// A state that holds a piece of a line keeps its whole block in memory, and
+	// may put all of it in the commit, so such blocks count in full.
 	mayPin bool
 	pinned int
 
@@ -89,7 +89,7 @@ func (m *lineMapper[V, S]) undo() {
 	m.counts, m.misuse = m.counts[:0], nil
 }
 
-func (m *lineMapper[V, S]) Size() int { return m.combiner.Size() + m.pinned/4 }
+func (m *lineMapper[V, S]) Size() int { return m.combiner.Size() + m.pinned }
 
 func (m *lineMapper[V, S]) Flush(to shuffle.Router) error {
 	clear(m.slots) // the tally is about to be drained
