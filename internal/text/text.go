@@ -69,7 +69,7 @@ func appendEscaped(b []byte, s string, escape func(r rune, valid bool) bool) []b
 // Formula reports whether a spreadsheet would take s for a formula.
 func Formula(s string) bool {
 	trimmed := strings.TrimLeft(s, " \t\r\n")
-	if trimmed == "" || s == "-" || !strings.Contains("=+-@", trimmed[:1]) {
+	if trimmed == "" || s == "-" || !strings.ContainsAny(trimmed[:1], "=+-@") {
 		return false
 	}
 	return !json.Valid([]byte(s)) // a negative number is harmless
