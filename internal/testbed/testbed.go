@@ -38,7 +38,7 @@ func Start(t testing.TB, compiled *job.Job, layout journal.Layout) *Bed {
 	Check(t, err)
 	t.Cleanup(func() { Check(t, srv.Close()) })
 	b := &Bed{t: t, job: compiled, server: srv}
-	b.Journal, err = journal.Create(Context(t), b.Connect(), compiled.Spec, layout)
+	b.Journal, err = journal.Define(Context(t), b.Connect(), compiled.Spec, layout)
 	Check(t, err)
 	return b
 }
