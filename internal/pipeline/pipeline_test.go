@@ -115,30 +115,15 @@ func TestSettingsNeverChangeTheAnswer(t *testing.T) {
 			} else {
 				config.Inputs = []string{testbed.File(t, "input", input.text)}
 			}
-			input.run(t, config)
+			testbed.Check(t, pipeline.Run(testbed.Context(t), wordCount(t), config, func(r pipeline.Results) error {
+				input.check(t, r)
+				return nil
+			}))
 		})
 	}
 }
 
-func TestInputLargerThanTheJournal(t *testing.T) {
-	input := newCorpus(rand.New(rand.NewPCG(1, 1)), 20_000)
-	input.run(t, pipeline.Config{
-		Stdin:  strings.NewReader(input.text),
-		Format: lines.Format{BlockSize: 1024},
-		Layout: journal.Layout{Partitions: 2, JournalBytes: 128 << 10},
-		Mapper: mapper.Config{Workers: 2},
-	})
-}
-
-func (c corpus) run(t *testing.T, config pipeline.Config) {
-	t.Helper()
-	testbed.Check(t, pipeline.Run(testbed.Context(t), wordCount(t), config, func(r pipeline.Results) error {
-		c.check(t, r)
-		return nil
-	}))
-}
-
-func TestCommitsOfKeptLinesFitTheJournal(t *testing.T) {
+func TestKeptLinesPassThroughASmallerJournal(t *testing.T) {
 	keep := func(c *tallymill.Context[string], line string) error {
 		c.Emit(line[:4], line)
 		return nil
@@ -146,7 +131,7 @@ func TestCommitsOfKeptLinesFitTheJournal(t *testing.T) {
 	compiled, err := tallymill.Aggregate("kept", keep, agg.Max[string]{}).Compile()
 	testbed.Check(t, err)
 	var text strings.Builder
-	for i := range 200 {
+	for i := range 500 {
 		fmt.Fprintf(&text, "%04d%s\n", i, strings.Repeat("x", 20_000))
 	}
 	config := pipeline.Config{
@@ -156,8 +141,8 @@ func TestCommitsOfKeptLinesFitTheJournal(t *testing.T) {
 		Mapper: mapper.Config{Workers: 2},
 	}
 	testbed.Check(t, pipeline.Run(testbed.Context(t), compiled, config, func(r pipeline.Results) error {
-		if r.Tables[0].Len != 200 {
-			t.Errorf("got %d rows, want 200", r.Tables[0].Len)
+		if r.Tables[0].Len != 500 {
+			t.Errorf("got %d rows, want 500", r.Tables[0].Len)
 		}
 		return nil
 	}))
