@@ -11,6 +11,7 @@ import (
 	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/zstd"
 
+	"github.com/tallymill/tallymill/counters/event"
 	"github.com/tallymill/tallymill/internal/journal"
 	"github.com/tallymill/tallymill/internal/testbed"
 	"github.com/tallymill/tallymill/mapper/lines"
@@ -86,7 +87,7 @@ func TestAListResumesAfterAnyBlock(t *testing.T) {
 		if !more {
 			break
 		}
-		got, position = append(got, found...), list.Changes()
+		got, position = append(got, found...), list.Changes(new(event.Tally))
 		next(t, list) // read, but never committed
 	}
 	if want := []string{"a", "bb", "no ending", "one", "two", "x", "y"}; !slices.Equal(got, want) {
