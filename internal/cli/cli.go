@@ -95,8 +95,28 @@ The exit status is 0 when done, 1 on failure and 2 for wrong usage.`,
 			return err
 		},
 	}
+	root.SetFlagErrorFunc(func(_ *cobra.Command, err error) error { return explainValue(err) })
 	root.AddCommand(a.runCommand())
+	root.InitDefaultCompletionCmd()
+	root.InitDefaultHelpCmd()
+	refuseUnknownCommands(root)
 	return root
+}
+
+// refuseUnknownCommands makes wrong usage of an unknown name after help or after
+// a group of commands. Cobra would show the help and succeed.
+func refuseUnknownCommands(root *cobra.Command) {
+	for _, cmd := range root.Commands() {
+		switch {
+		case cmd.Name() == "help":
+			cmd.Args = func(_ *cobra.Command, topic []string) error {
+				_, _, err := root.Find(topic)
+				return err
+			}
+		case !cmd.Runnable():
+			cmd.Args, cmd.RunE = cobra.NoArgs, func(cmd *cobra.Command, _ []string) error { return cmd.Help() }
+		}
+	}
 }
 
 // use returns a usage line, without JOB if the program is its own job.
