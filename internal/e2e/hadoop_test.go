@@ -40,9 +40,7 @@ func compareWithHadoop(t *testing.T, dir, program string) {
 	s.run(program, "run", input, "--out", "out", "--parts", parts, "--counters", "counters.tsv")
 
 	files := slices.DeleteFunc(list(t, answer), func(name string) bool { return name == "counters.tsv" })
-	if got := list(t, s.path("out")); !slices.Equal(got, append([]string{"_SUCCESS"}, files...)) {
-		t.Fatalf("the output holds %q, want _SUCCESS and %q", got, files)
-	}
+	checkHolds(t, s.path("out"), append([]string{"_SUCCESS"}, files...)...)
 	wantCounters := sharedCounters(read(t, answer, "counters.tsv"))
 	addKeys := func(n int) {
 		wantCounters["Framework\tREDUCE_INPUT_GROUPS"] += n

@@ -4,15 +4,19 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
 	"syscall"
 	"testing"
 	"time"
+
+	"github.com/creack/pty"
 )
 
 // patience is how long anything may take before it is taken to hang.
@@ -30,15 +34,17 @@ func newSandbox(t *testing.T) *sandbox {
 	s := &sandbox{t: t, dir: t.TempDir(), tmp: t.TempDir()}
 	s.env = slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "TALLYMILL_") })
 	s.env = append(s.env, "PATH="+searchPath(), "TMPDIR="+s.tmp)
-	t.Cleanup(func() {
-		if left := list(t, s.tmp); len(left) > 0 {
-			t.Errorf("temporary files were left: %q", left)
-		}
-	})
+	t.Cleanup(func() { checkHolds(t, s.tmp) })
 	return s
 }
 
 func (s *sandbox) path(name string) string { return filepath.Join(s.dir, name) }
+
+func (s *sandbox) write(name, content string) {
+	s.t.Helper()
+	check(s.t, os.MkdirAll(filepath.Dir(s.path(name)), 0o777))
+	check(s.t, os.WriteFile(s.path(name), []byte(content), 0o666))
+}
 
 // A process is a program in a sandbox. It and its children end with the test.
 type process struct {
@@ -88,6 +94,27 @@ func (p *process) exits(status int) *process {
 	return p
 }
 
+// onTerminal runs the process to its end, with its output on a terminal. All
+// that the terminal was sent is then in stdout.
+func (p *process) onTerminal() *process {
+	p.t.Helper()
+	screen, tty, err := pty.Open()
+	check(p.t, err)
+	defer screen.Close()
+	p.Stdout, p.Stderr = tty, tty
+	p.start()
+	check(p.t, tty.Close())
+	_, _ = io.Copy(&p.stdout, screen) // on Linux, a terminal ends with an error
+	return p
+}
+
+var erased = regexp.MustCompile(`.*\r\x1b\[K`)
+
+// shown returns the text that stays on a terminal.
+func shown(sent string) string {
+	return erased.ReplaceAllString(strings.ReplaceAll(sent, "\r\n", "\n"), "")
+}
+
 // A transcript is output that can be read while it is being written.
 type transcript struct {
 	mu   sync.Mutex
@@ -129,4 +156,19 @@ func list(t *testing.T, dir string) (names []string) {
 		names = append(names, entry.Name())
 	}
 	return names
+}
+
+// checkHolds checks that a directory holds only the given names.
+func checkHolds(t *testing.T, dir string, names ...string) {
+	t.Helper()
+	if got := list(t, dir); !slices.Equal(got, names) {
+		t.Errorf("%s holds %q, want %q", dir, got, names)
+	}
+}
+
+func checkContains(t *testing.T, text, want string) {
+	t.Helper()
+	if !strings.Contains(text, want) {
+		t.Errorf("%q is missing from:\n%.2000s", want, text)
+	}
 }
