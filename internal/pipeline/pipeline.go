@@ -36,7 +36,7 @@ func Run(ctx context.Context, compiled *job.Job, c Config, use func(Results) err
 		return err
 	}
 	defer src.Close()
-	srv, err := server.Start()
+	srv, err := server.Start(server.Config{})
 	if err != nil {
 		return err
 	}

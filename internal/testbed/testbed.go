@@ -34,7 +34,7 @@ type Bed struct {
 // Start starts a server and creates a job on it.
 func Start(t testing.TB, compiled *job.Job, layout journal.Layout) *Bed {
 	t.Helper()
-	srv, err := server.Start()
+	srv, err := server.Start(server.Config{})
 	Check(t, err)
 	t.Cleanup(func() { Check(t, srv.Close()) })
 	b := &Bed{t: t, job: compiled, server: srv}
