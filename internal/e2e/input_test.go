@@ -5,7 +5,6 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"runtime"
 	"strconv"
 	"strings"
 	"syscall"
@@ -91,33 +90,35 @@ func TestKeyLargerThanAMessage(t *testing.T) {
 	}
 }
 
-// endless reads as one byte, over and over.
-type endless byte
-
-func (e endless) Read(p []byte) (int, error) {
-	for i := range p {
-		p[i] = byte(e)
-	}
-	return len(p), nil
-}
-
-// The test is not parallel, so that this process is still small: Linux starts
-// a child's peak memory at its parent's.
 func TestOversizedLineIsNeverHeldWhole(t *testing.T) {
-	for _, length := range []int64{16<<20 + 1, 256 << 20} {
-		p := newSandbox(t).command("wordcount", "run")
-		p.Stdin = io.MultiReader(strings.NewReader("a\n"), io.LimitReader(endless('x'), length), strings.NewReader("\na\n"))
-		if got := p.start().exits(0).stdout.String(); got != "a\t2\n" {
+	t.Parallel()
+	mebibyte := strings.Repeat("x", 1<<20)
+	for _, size := range []int{16, 256} {
+		s := newSandbox(t)
+		p := s.command("wordcount", "run")
+		stdin, err := p.StdinPipe()
+		check(t, err)
+		send := func(text string) {
+			_, err := io.WriteString(stdin, text)
+			check(t, err)
+		}
+		p.start()
+		send("a\n")
+		for range size {
+			send(mebibyte)
+		}
+		// The peak in rusage will not do: Linux starts a child's at its parent's.
+		kib, err := strconv.Atoi(strings.TrimSpace(s.run("ps", "-o", "rss=", "-p", strconv.Itoa(p.Process.Pid)).stdout.String()))
+		check(t, err)
+		if kib > 200<<10 {
+			t.Errorf("%d MiB into a line, the process holds %d MiB", size, kib>>10)
+		}
+		send("x\na\n")
+		check(t, stdin.Close())
+		if got := p.exits(0).stdout.String(); got != "a\t2\n" {
 			t.Errorf("got the rows %.40q, want only a", got)
 		}
 		checkContains(t, p.stderr.String(), "\toversized=1\n")
-		checkContains(t, p.stderr.String(), fmt.Sprintf("standard input, offset 2: the line is %d bytes long", length))
-		peak := p.ProcessState.SysUsage().(*syscall.Rusage).Maxrss
-		if runtime.GOOS == "linux" {
-			peak <<= 10
-		}
-		if peak > 200<<20 {
-			t.Errorf("a line of %d MiB took %d MiB of memory", length>>20, peak>>20)
-		}
+		checkContains(t, p.stderr.String(), fmt.Sprintf("standard input, offset 2: the line is %d bytes long", size<<20+1))
 	}
 }
