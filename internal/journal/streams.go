@@ -61,10 +61,17 @@ func (j *Journal) streams() []stream {
 	log := j.streamConfig(journalStream, j.JournalBytes, "shuffle.*", Aggregator.Subject, "position.*", "marker.*")
 	log.AllowAtomicPublish = true
 
-	input := j.streamConfig(inputStream, j.InputBytes, "lines.*", "shard.*.*")
+	// An origin may have dots, as a host name does. Only shards that exist take
+	// messages, because nothing would read or trim the others.
+	subjects := []string{"lines.>"}
+	for n := range j.Shards {
+		subjects = append(subjects, "shard."+strconv.Itoa(n)+".>")
+	}
+	input := j.streamConfig(inputStream, j.InputBytes, subjects...)
+	input.AllowAtomicPublish = true // for the pieces of a long line
 	input.SubjectTransform = &jetstream.SubjectTransformConfig{
-		Source:      j.Subject("lines.*"),
-		Destination: j.Subject("shard.{{partition(" + strconv.Itoa(j.Shards) + ",1)}}.{{wildcard(1)}}"),
+		Source:      j.Subject("lines.>"),
+		Destination: j.Subject("shard.{{partition(" + strconv.Itoa(j.Shards) + ")}}.>"),
 	}
 
 	streams := []stream{{&j.log, log}, {&j.Input, input}}

@@ -1,0 +1,174 @@
+package stream
+
+import (
+	"bytes"
+	"cmp"
+	"strings"
+
+	"github.com/tallymill/tallymill/internal/bus"
+	"github.com/tallymill/tallymill/internal/send"
+	"github.com/tallymill/tallymill/mapper/lines"
+)
+
+// runSize is the most that small messages are gathered to.
+const runSize = 256 << 10
+
+// A cutting is a message that is being cut into blocks.
+type cutting struct {
+	bus.Message
+	label  send.Label
+	cutter *lines.Cutter
+}
+
+// cut returns the next block of the ready messages, if they have one.
+func (r *reader) cut(buffer *lines.Buffer) (lines.Block, bool) {
+	for r.cutting == nil {
+		if len(r.ready) == 0 {
+			r.ready = nil
+			return lines.Block{}, false
+		}
+		if r.ready[0].Seq <= r.at.Seq { // it was on its way when it expired
+			r.ready = r.ready[1:]
+		} else if block, ok := r.gather(buffer); ok {
+			return block, true
+		} else {
+			r.open(r.ready[0])
+			r.ready = r.ready[1:]
+		}
+	}
+	c := r.cutting
+	var block lines.Block
+	if c.label.Oversized > 0 {
+		block = lines.Block{Origin: c.Subject, Size: c.label.Oversized, Oversized: &lines.Oversized{Length: c.label.Oversized, Start: string(c.Data)}}
+	} else {
+		var err error
+		if block, err = c.cutter.Next(buffer); err != nil {
+			block, _ = c.cutter.Last()
+		}
+		if c.label.Lane != "" && r.at.Part == 0 {
+			block.Size = max(block.Size-int64(len(send.Mark)), 0)
+		}
+		r.at.Part, r.at.Place = c.Seq, c.cutter.Place()
+	}
+	if r.at.Part == 0 || r.at.Place.Offset >= int64(len(c.Data)) {
+		r.marks.raise(c.label, c.Seq)
+		r.finish(c.Seq)
+	}
+	block.Input = r.input(c.Message)
+	return block, true
+}
+
+// finish moves the cursor past a message.
+func (r *reader) finish(seq uint64) {
+	if r.foreign {
+		r.pass(seq - 1)
+		r.at.Taken++
+	}
+	r.at.Seq, r.at.Part, r.at.Place = seq, 0, lines.Place{}
+	r.cutting, r.pieces = nil, pieces{}
+}
+
+func (r *reader) input(m bus.Message) lines.Input {
+	origin := strings.TrimPrefix(m.Subject, r.prefix)
+	return lines.Input{ID: origin, Series: origin, Written: m.Time}
+}
+
+// gather makes one block of the small, plain messages that come next from one origin.
+func (r *reader) gather(buffer *lines.Buffer) (lines.Block, bool) {
+	// Within the limit, the run cannot hold an oversized line, so it is one block.
+	room := min(cmp.Or(r.format.BlockSize, runSize), cmp.Or(r.format.Limit, runSize))
+	run, size, n := r.run[:0], 0, 0
+	for _, m := range r.ready {
+		if m.Subject != r.ready[0].Subject || len(run)+len(m.Data) >= room || !r.plain(m) {
+			break
+		}
+		if run = append(run, m.Data...); !bytes.HasSuffix(m.Data, []byte("\n")) {
+			run = append(run, '\n')
+		}
+		size, n = size+len(m.Data), n+1
+		r.finish(m.Seq)
+	}
+	if n == 0 {
+		return lines.Block{}, false
+	}
+	last, format := r.ready[n-1], r.format
+	r.run, r.ready, format.BlockSize = run, r.ready[n:], len(run)
+	if size == 0 {
+		format.Encoding = lines.Encoding{} // which the line feeds are in
+	}
+	block, _ := lines.NewCutter(bytes.NewReader(run), last.Subject, format, lines.Place{}).Next(buffer)
+	block.Size, block.Input = int64(size), r.input(last)
+	return block, true
+}
+
+var (
+	utf16LE, _ = lines.LookUp("utf-16le")
+	utf16BE, _ = lines.LookUp("utf-16be")
+)
+
+// plain reports whether m can be joined to other messages with a line feed.
+func (r *reader) plain(m bus.Message) bool {
+	switch {
+	case m.Seq == r.at.Part, !r.foreign && m.Header.Get(send.NumberHeader) != "":
+		return false
+	case len(m.Data) == 0:
+		return true
+	}
+	mayHaveMark := m.Data[0] == 0xef || m.Data[0] >= 0xfe
+	return !mayHaveMark && r.format.Encoding != utf16LE && r.format.Encoding != utf16BE
+}
+
+// open starts to cut a message, unless it is a retry or not yet whole.
+func (r *reader) open(m bus.Message) {
+	var label send.Label
+	if !r.foreign {
+		label = send.ParseLabel(m.Header)
+	}
+	if label.Lane != "" {
+		var whole bool
+		if m.Data, whole = r.pieces.join(m, label); !whole {
+			return // the cursor stays before the first piece
+		}
+		if m.Data == nil || !r.marks.expects(label) {
+			r.finish(m.Seq)
+			return
+		}
+	}
+	if r.at.Part != m.Seq || r.at.Place.Offset > int64(len(m.Data)) {
+		r.at.Part, r.at.Place = 0, lines.Place{}
+	}
+	rest, format := m.Data[r.at.Place.Offset:], r.format
+	format.BlockSize = min(cmp.Or(format.BlockSize, runSize), len(rest)+1)
+	r.cutting = &cutting{m, label, lines.NewCutter(bytes.NewReader(rest), m.Subject, format, r.at.Place)}
+}
+
+// pieces puts a long line together. Its pieces are stored as an atomic batch,
+// so anything that comes between them shows that they were torn.
+type pieces struct {
+	label send.Label // of the last
+	last  uint64
+	data  [][]byte
+	size  int
+}
+
+// join takes the next piece. After a last piece it returns the whole, which
+// is nil if a piece was missing.
+func (p *pieces) join(m bus.Message, label send.Label) (data []byte, whole bool) {
+	follows := label.Lane == p.label.Lane && label.Number == p.label.Number && label.Piece == p.label.Piece+1
+	if !follows {
+		*p = pieces{}
+	}
+	if p.size += len(m.Data); p.size <= send.MaxBytes {
+		p.data = append(p.data, m.Data)
+	}
+	p.label, p.last = label, m.Seq
+	switch {
+	case label.Piece < label.Pieces:
+		return nil, false
+	case uint64(len(p.data)) != label.Pieces:
+		return nil, true
+	case len(p.data) == 1 && m.Data != nil:
+		return m.Data, true
+	}
+	return bytes.Join(p.data, nil), true
+}

@@ -1,0 +1,186 @@
+package stream
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/tallymill/tallymill/internal/bus"
+	"github.com/tallymill/tallymill/internal/health"
+)
+
+const (
+	// readAhead bounds the bytes that wait in a feed.
+	readAhead = 4 << 20
+	// messageOverhead is about what a message costs besides its payload.
+	messageOverhead = 256
+)
+
+// A feed reads ahead of the mapper, and measures what is left.
+type feed struct {
+	js      jetstream.JetStream
+	stream  jetstream.Stream
+	subject string
+	from    cursor
+
+	arrival, room chan struct{}
+
+	mu       sync.Mutex
+	messages []bus.Message
+	size     int
+	at       cursor // the reader's, a moment ago
+	idle     bool   // whether nothing came after that
+	due      due    // as last surveyed
+}
+
+func newFeed(r *reader) *feed {
+	return &feed{
+		js: r.js, stream: r.stream, subject: r.subject, from: r.at, at: r.at,
+		arrival: make(chan struct{}, 1), room: make(chan struct{}, 1),
+	}
+}
+
+func signal(c chan struct{}) {
+	select {
+	case c <- struct{}{}:
+	default:
+	}
+}
+
+// follow queues the stream's messages until ctx ends.
+func (f *feed) follow(ctx context.Context) {
+	doing, board := "read stream "+f.stream.CachedInfo().Config.Name, health.From(ctx)
+	last := f.from.Seq
+	check := func(ctx context.Context) (uint64, error) {
+		ctx, cancel := context.WithTimeout(ctx, bus.Timeout)
+		defer cancel()
+		info, err := f.stream.Info(ctx)
+		if err != nil {
+			return 0, err
+		}
+		board.Problem(doing, nil)
+		if info.Created.UnixNano() != f.from.Created {
+			signal(f.arrival)
+		}
+		if info.State.LastSeq <= last {
+			return 0, nil
+		}
+		return f.firstAfter(ctx, last)
+	}
+	_ = bus.Retry(ctx, doing, func() error {
+		if _, err := check(ctx); err != nil {
+			return err
+		}
+		feed := bus.Feed{Stream: f.stream, Subjects: []string{f.subject}, From: last + 1, Last: check}
+		return bus.Read(ctx, f.js, feed, func(m bus.Message) error {
+			last = m.Seq
+			return f.put(ctx, m)
+		})
+	})
+}
+
+// firstAfter returns the sequence of the next message to read, or 0.
+func (f *feed) firstAfter(ctx context.Context, seq uint64) (uint64, error) {
+	m, err := f.stream.GetMsg(ctx, seq+1, jetstream.WithGetMsgSubject(f.subject))
+	if errors.Is(err, jetstream.ErrMsgNotFound) {
+		return 0, nil
+	}
+	if err != nil {
+		return 0, err
+	}
+	return m.Sequence, nil
+}
+
+func (f *feed) put(ctx context.Context, m bus.Message) error {
+	f.mu.Lock()
+	f.messages, f.idle = append(f.messages, m), false
+	f.size += len(m.Data) + messageOverhead
+	if len(f.messages) == 1 {
+		signal(f.arrival)
+	}
+	for f.size >= readAhead && ctx.Err() == nil {
+		f.mu.Unlock()
+		select {
+		case <-f.room:
+		case <-ctx.Done():
+		}
+		f.mu.Lock()
+	}
+	full := f.size >= readAhead
+	f.mu.Unlock()
+	if full {
+		return ctx.Err()
+	}
+	return nil
+}
+
+// take empties the queue.
+func (f *feed) take() []bus.Message {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	messages := f.messages
+	f.messages, f.size = nil, 0
+	select {
+	case <-f.arrival:
+	default:
+	}
+	signal(f.room)
+	return messages
+}
+
+// report notes where the reader is, and returns the last survey's finding.
+func (f *feed) report(at cursor, caughtUp bool) due {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.at, f.idle = at, caughtUp && len(f.messages) == 0
+	return f.due
+}
+
+// survey counts the unread messages once a second, unless there are none. It
+// goes on while the mapper is held up, which is when the figure matters.
+func (f *feed) survey(ctx context.Context) {
+	board := health.From(ctx)
+	for bus.Sleep(ctx, time.Second) {
+		f.mu.Lock()
+		at, idle := f.at, f.idle
+		f.mu.Unlock()
+		if idle {
+			board.Set(health.BacklogMessages, 0)
+		} else if unread, by, err := f.count(ctx, at.Seq); err == nil {
+			board.Set(health.BacklogMessages, int64(unread))
+			f.mu.Lock()
+			f.due = due{at.Taken + unread, by}
+			f.mu.Unlock()
+		}
+	}
+}
+
+// count returns the number of messages after seq, and a sequence that none of
+// them is past. Only a consumer can tell that for a subject.
+func (f *feed) count(ctx context.Context, seq uint64) (unread, by uint64, err error) {
+	ctx, cancel := context.WithTimeout(ctx, bus.Timeout)
+	defer cancel()
+	consumer, err := f.stream.CreateConsumer(ctx, jetstream.ConsumerConfig{
+		FilterSubject: f.subject,
+		DeliverPolicy: jetstream.DeliverByStartSequencePolicy,
+		OptStartSeq:   seq + 1,
+		AckPolicy:     jetstream.AckNonePolicy,
+		MemoryStorage: true,
+		Replicas:      1,
+	})
+	if err != nil {
+		return 0, 0, err
+	}
+	_ = f.stream.DeleteConsumer(ctx, consumer.CachedInfo().Name) // or else it expires
+	info, err := f.stream.Info(ctx)
+	if err != nil {
+		return 0, 0, err
+	}
+	if info.Created.UnixNano() != f.from.Created {
+		return 0, 0, jetstream.ErrStreamNotFound
+	}
+	return consumer.CachedInfo().NumPending, info.State.LastSeq, nil
+}
