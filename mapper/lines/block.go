@@ -89,7 +89,7 @@ func (s *Scanner) Offset() int64 {
 		before := s.text[:s.start]
 		at = 0
 		for range strings.Count(before, "\r") + strings.Count(before, "\n") {
-			at += e.firstEnding(s.block.data[at:]) + e.unit()
+			at += e.firstEnding(s.block.data[at:]) + e.Unit()
 		}
 	}
 	return s.block.Offset + int64(at)

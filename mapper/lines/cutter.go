@@ -25,13 +25,17 @@ type Format struct {
 // A Place is the start of a line, with all that reading on from there needs.
 type Place struct {
 	Offset  int64  `msgpack:"offset"`
-	Mark    string `msgpack:"mark,omitempty"` // the input's byte-order mark
-	AfterCR bool   `msgpack:"cr,omitempty"`   // an LF here finishes the last ending
+	Mark    string `msgpack:"mark,omitempty"`    // the input's byte-order mark
+	AfterCR bool   `msgpack:"cr,omitempty"`      // an LF here finishes the last ending
+	Unended bool   `msgpack:"unended,omitempty"` // an ending here belongs to the last line
 }
 
 // A Cutter cuts one input into blocks. It never holds much more of a line than
 // the limit.
 type Cutter struct {
+	// Used, if set, is shown each byte of the input once, when it is used up.
+	Used func([]byte)
+
 	r      io.Reader
 	origin string
 	format Format
@@ -76,10 +80,13 @@ func (c *Cutter) Next(buffer *Buffer) (Block, error) {
 
 // Last returns the input that no block has used up, if there is any: as a rule,
 // a line that has no ending. Call it when Next has returned io.EOF and no more
-// input will come.
+// input is expected. Any that does come starts a new line, unless it is the
+// missing ending.
 func (c *Cutter) Last() (Block, bool) {
 	data := c.rest
 	c.rest = nil
+	c.use(data)
+	c.place.Unended = c.place.Unended || c.long != nil || len(data) > 0
 	if c.long == nil && len(data) > c.format.Limit {
 		c.startPassing(data)
 	}
@@ -112,6 +119,7 @@ func (c *Cutter) read(buffer *Buffer) []byte {
 
 // cut takes the whole lines out of data, and keeps the rest.
 func (c *Cutter) cut(data []byte) (Block, bool) {
+	all := data
 	data = c.skipLeader(data)
 	e, skipped := c.format.Encoding, 0
 	mayBeMark := c.place.Offset == 0 && string(data) == utf8Mark[:2]
@@ -119,7 +127,7 @@ func (c *Cutter) cut(data []byte) (Block, bool) {
 		end := e.firstEnding(data)
 		length := end
 		if end < 0 {
-			length = len(data) / e.unit() * e.unit()
+			length = len(data) / e.Unit() * e.Unit()
 		}
 		if c.long == nil && length > c.format.Limit {
 			c.startPassing(data)
@@ -133,18 +141,24 @@ func (c *Cutter) cut(data []byte) (Block, bool) {
 	}
 	whole := e.wholeLines(data)
 	c.rest = append(c.rest[:0], data[whole:]...)
+	c.use(all[:len(all)-len(c.rest)])
 	if whole == 0 {
 		return Block{}, false
 	}
 	if cap(c.rest) > 4*blockSize {
 		c.rest = bytes.Clone(c.rest)
 	}
-	c.place.AfterCR = e.ending(data, whole-e.unit()) == '\r'
+	c.place.AfterCR = e.ending(data, whole-e.Unit()) == '\r'
 	return c.block(skipped, data[skipped:whole]), true
 }
 
-// skipLeader drops a byte-order mark, or the LF of a CR LF that fell between
-// two reads.
+func (c *Cutter) use(data []byte) {
+	if c.Used != nil {
+		c.Used(data)
+	}
+}
+
+// skipLeader drops a byte-order mark, or what is left of the last line's ending.
 func (c *Cutter) skipLeader(data []byte) []byte {
 	e, n := c.format.Encoding, 0
 	switch {
@@ -155,10 +169,15 @@ func (c *Cutter) skipLeader(data []byte) []byte {
 				c.place.Mark, c.format.Encoding, n = mark, marked, len(mark)
 			}
 		}
-	case c.place.AfterCR && len(data) >= e.unit():
+	case c.place.Unended && len(data) >= e.Unit():
+		if e.ending(data, 0) != 0 {
+			n = c.endingSize(data)
+		}
+		c.place.Unended, c.place.AfterCR = false, n == len(data) && e.ending(data, n-e.Unit()) == '\r'
+	case c.place.AfterCR && len(data) >= e.Unit():
 		c.place.AfterCR = false
 		if e.ending(data, 0) == '\n' {
-			n = e.unit()
+			n = e.Unit()
 		}
 	}
 	c.place.Offset += int64(n)
@@ -168,10 +187,10 @@ func (c *Cutter) skipLeader(data []byte) []byte {
 // endingSize returns the size of the line ending at the start of data.
 func (c *Cutter) endingSize(data []byte) int {
 	e := c.format.Encoding
-	if unit := e.unit(); len(data) >= 2*unit && e.ending(data, 0) == '\r' && e.ending(data, unit) == '\n' {
+	if unit := e.Unit(); len(data) >= 2*unit && e.ending(data, 0) == '\r' && e.ending(data, unit) == '\n' {
 		return 2 * unit
 	}
-	return e.unit()
+	return e.Unit()
 }
 
 func (c *Cutter) startPassing(line []byte) {

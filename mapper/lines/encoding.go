@@ -46,8 +46,8 @@ func LookUp(name string) (Encoding, error) {
 	return Encoding{charset: charset}, nil
 }
 
-// unit returns the size of a line ending.
-func (e Encoding) unit() int {
+// Unit returns the size of a line ending.
+func (e Encoding) Unit() int {
 	if e.wide {
 		return 2
 	}
@@ -64,7 +64,7 @@ func (e Encoding) ending(data []byte, i int) byte {
 
 // firstEnding returns the index of the first line ending, or -1.
 func (e Encoding) firstEnding(data []byte) int {
-	for i, unit := 0, e.unit(); i+unit <= len(data); i += unit {
+	for i, unit := 0, e.Unit(); i+unit <= len(data); i += unit {
 		if e.ending(data, i) != 0 {
 			return i
 		}
@@ -74,7 +74,7 @@ func (e Encoding) firstEnding(data []byte) int {
 
 // wholeLines returns the length of data up to and including its last ending.
 func (e Encoding) wholeLines(data []byte) int {
-	unit := e.unit()
+	unit := e.Unit()
 	end := len(data) / unit * unit
 	for end > 0 && e.ending(data, end-unit) == 0 {
 		end -= unit
