@@ -5,36 +5,38 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"sync"
 	"time"
-
-	"golang.org/x/sync/errgroup"
 
 	"github.com/tallymill/tallymill/counters/event"
 	"github.com/tallymill/tallymill/internal/bus"
 	"github.com/tallymill/tallymill/internal/fold"
 	"github.com/tallymill/tallymill/internal/journal"
+	"github.com/tallymill/tallymill/internal/lease"
 	"github.com/tallymill/tallymill/internal/wire"
 )
 
-// Aggregate runs the counter aggregator until ctx ends.
-func Aggregate(ctx context.Context, j *journal.Journal) error {
-	group, ctx := errgroup.WithContext(ctx)
-	group.Go(func() error { return fold.Run(ctx, j, journal.Aggregator, newAggregator(j.Spec.Counters)) })
-	group.Go(func() error {
-		trimSplits(ctx, j)
-		return nil
-	})
-	return group.Wait()
+// Serve runs the counter aggregator until ctx ends, or stands by for another.
+func Serve(ctx context.Context, j *journal.Journal) error {
+	return lease.Share(ctx, j, lease.Group{Role: "counters", Name: "counters", Units: []string{journal.Aggregator.Name},
+		Work: func(ctx context.Context, _ int) error {
+			ctx, stop := context.WithCancel(ctx)
+			var trimming sync.WaitGroup
+			defer trimming.Wait()
+			defer stop()
+			trimming.Go(func() { trimSplits(ctx, j) })
+			return fold.Run(ctx, j, journal.Aggregator, func() fold.State { return newAggregator(j.Spec.Counters) })
+		}})
 }
 
 // trimSplits removes the markers that every reader is past. The aggregator
 // does this because a job has one, and nothing is past until it is.
 func trimSplits(ctx context.Context, j *journal.Journal) {
-	var trimmed uint64
+	var done uint64
 	for bus.Sleep(ctx, time.Second) {
 		// A failure only leaves the work for the next turn.
-		if floor, err := j.Floor(ctx); err == nil && floor > trimmed && j.TrimSplits(ctx, floor) == nil {
-			trimmed = floor
+		if revision, err := j.Revision(ctx); err == nil && revision != done && j.TrimSplits(ctx) == nil {
+			done = revision
 		}
 	}
 }
@@ -45,10 +47,11 @@ type aggregator struct {
 	names     int // counters that were named at run time
 	overflows int
 	samples   []event.Sample
+	changes   map[event.ID]change
 }
 
 func newAggregator(declared []event.ID) *aggregator {
-	a := &aggregator{counters: map[event.ID]*Counter{}}
+	a := &aggregator{counters: map[event.ID]*Counter{}, changes: map[event.ID]change{}}
 	for _, id := range slices.Concat(event.Builtins[:], declared) {
 		a.create(id)
 	}
@@ -83,21 +86,48 @@ func (a *aggregator) counter(id event.ID) *Counter {
 
 func (a *aggregator) Apply(c journal.Commit) error {
 	for _, payload := range c.Payloads {
-		e, err := wire.Unmarshal[event.Event](payload)
-		if err != nil {
-			return fmt.Errorf("reading a counter event: %w", err)
-		}
-		for _, d := range e.Deltas {
-			counter := a.counter(d.ID)
-			counter.Total += d.Value
-			counter.Sources[e.Source] += d.Value
-		}
-		for _, s := range e.Samples {
-			a.keep(s)
+		for r := wire.NewReader(payload); r.More(); {
+			var e event.Event
+			if err := wire.Read(r, &e); err != nil {
+				return fmt.Errorf("reading a counter event: %w", err)
+			}
+			a.add(e)
 		}
 	}
 	return nil
 }
+
+func (a *aggregator) add(e event.Event) {
+	for _, d := range e.Deltas {
+		c := a.counter(d.ID)
+		c.Total += d.Value
+		c.Sources[e.Source] += d.Value
+		if a.changes[c.id()] == nil {
+			a.changes[c.id()] = change{}
+		}
+		a.changes[c.id()][e.Source] += d.Value
+	}
+	for _, s := range e.Samples {
+		a.keep(s)
+	}
+}
+
+// Save gives an event for each source, and one for the samples.
+func (a *aggregator) Save() ([][]byte, error) {
+	deltas := map[string][]event.Delta{}
+	for id, c := range a.counters {
+		for source, total := range c.Sources {
+			deltas[source] = append(deltas[source], event.Delta{ID: id, Value: total})
+		}
+	}
+	parts := [][]byte{wire.Marshal(event.Event{Samples: a.samples})}
+	for source, list := range deltas {
+		parts = append(parts, wire.Marshal(event.Event{Source: source, Deltas: list}))
+	}
+	return parts, nil
+}
+
+func (a *aggregator) Len() int { return len(a.counters) }
 
 // keep adds a sample, in place of its counter's oldest if there are enough.
 func (a *aggregator) keep(sample event.Sample) {

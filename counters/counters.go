@@ -1,17 +1,21 @@
 // Package counters is the service that adds up a job's counters, and the
-// client that reads them.
+// client that reads them: see [Subscribe].
 package counters
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/tallymill/tallymill/counters/event"
 	"github.com/tallymill/tallymill/internal/fold"
 	"github.com/tallymill/tallymill/internal/journal"
+	"github.com/tallymill/tallymill/internal/text"
 	"github.com/tallymill/tallymill/internal/wire"
 )
 
@@ -52,6 +56,23 @@ func (t Totals) Get(group, name string) int64 {
 		return t.Counters[i].Total
 	}
 	return 0
+}
+
+// Only returns t with just the counters that keep accepts.
+func (t Totals) Only(keep func(Counter) bool) Totals {
+	t.Counters = slices.DeleteFunc(slices.Clone(t.Counters), func(c Counter) bool { return !keep(c) })
+	return t
+}
+
+// Match returns a test for the counters whose group, name or "group.name" fits
+// a pattern, in which * is any text and ? any character. All fit the empty one.
+func Match(pattern string) func(Counter) bool {
+	expression := strings.NewReplacer(`\*`, ".*", `\?`, ".").Replace(regexp.QuoteMeta(text.Unicode(cmp.Or(pattern, "*"))))
+	fits := regexp.MustCompile("(?s)^" + expression + "$").MatchString
+	return func(c Counter) bool {
+		group, name := text.Unicode(c.Group), text.Unicode(c.Name)
+		return fits(group) || fits(name) || fits(group+"."+name)
+	}
 }
 
 // Set puts a counter in its place.

@@ -13,6 +13,7 @@ import (
 	"runtime"
 	"time"
 
+	"github.com/tallymill/tallymill/internal/bus"
 	"github.com/tallymill/tallymill/internal/job"
 	"github.com/tallymill/tallymill/internal/journal"
 	"github.com/tallymill/tallymill/mapper/source"
@@ -21,12 +22,25 @@ import (
 // A Config says what to map and how. Zero stands for the default.
 type Config struct {
 	Split       string // names the source's position in the journal
+	Once        bool   // the split's name is never used again
 	Source      string // names the source in the counters
 	Workers     int    // by default, one for each core
 	CommitBytes int    // commit when about this much is combined
 	// Round is how often to commit under a backlog: once a second by default.
 	Round time.Duration
+	// Endless input must not be stopped by a line that fails, which is counted instead.
+	Endless bool
 }
+
+const (
+	// shortestRound leaves the journal, which takes some hundreds of commits a
+	// second, to all mappers.
+	shortestRound = 10 * time.Millisecond
+	// lastCommit is how long a mapper that is stopped has to commit.
+	lastCommit = 3 * time.Second
+	// Each worker may add a block's records to a commit that is already full.
+	journalPerWorker = 2 << 20
+)
 
 type mapper struct {
 	Config
@@ -34,14 +48,23 @@ type mapper struct {
 	job     *job.Job
 	source  source.Source
 	workers []*worker
+	syncs   *syncs
+	warned  map[string]time.Time // by counter
 }
 
-// Run maps a source to its end, or until ctx ends.
-func Run(ctx context.Context, j *journal.Journal, compiled *job.Job, src source.Source, c Config) error {
-	c.Workers = cmp.Or(c.Workers, runtime.GOMAXPROCS(0))
+// Run maps a source to its end or until ctx ends, and commits what it has mapped.
+func Run(ctx context.Context, j *journal.Journal, compiled *job.Job, src source.Source, c Config) (err error) {
+	c.Workers = min(cmp.Or(c.Workers, runtime.GOMAXPROCS(0)), max(int(j.JournalBytes/journalPerWorker), 1))
 	c.CommitBytes = cmp.Or(c.CommitBytes, j.CommitBytes())
 	c.Round = cmp.Or(c.Round, time.Second)
-	m := &mapper{Config: c, journal: j, job: compiled, source: src}
+	m := &mapper{Config: c, journal: j, job: compiled, source: src, syncs: newSyncs(), warned: map[string]time.Time{}}
+	if c.Endless {
+		stop, err := m.syncs.listen(j)
+		if err != nil {
+			return err
+		}
+		defer stop()
+	}
 	for {
 		if err := m.resume(ctx); !errors.Is(err, journal.ErrOvertaken) {
 			return err
@@ -60,39 +83,73 @@ func (m *mapper) resume(ctx context.Context) error {
 	}
 	m.workers = make([]*worker, m.Workers)
 	for i := range m.workers {
-		m.workers[i] = newWorker(m.job, m.journal.Partitions)
+		m.workers[i] = newWorker(m.job, m.journal.Partitions, m.Endless)
 	}
-
-	publishing, abandon := context.WithCancel(ctx)
+	grace := time.Duration(0)
+	if m.journal.Durable || m.Endless {
+		grace = lastCommit
+	}
+	publishing, abandon := bus.Linger(ctx, grace)
 	defer abandon()
-	settle := func() error { return nil }
-	for {
+	if err := m.rounds(ctx, publishing, split); err != nil || !m.Once {
+		return err
+	}
+	return split.Retire(publishing)
+}
+
+func (m *mapper) rounds(ctx, publishing context.Context, split *journal.Split) error {
+	var underWay *publication
+	for rescan := true; ; rescan = false {
+		if m.syncs.accept() || rescan {
+			m.source.Rescan()
+		}
+		began := time.Now()
 		c, end, err := m.round(ctx)
 		if err != nil {
 			return err
 		}
-		if err := settle(); err != nil {
+		if err := m.settle(publishing, underWay); err != nil {
 			return err
 		}
-		settle = m.commit(publishing, split, c)
-		if errors.Is(end, io.EOF) {
-			return settle()
+		if underWay = publish(publishing, split, c); end == nil {
+			continue
 		}
+		if err := m.settle(publishing, underWay); err != nil || errors.Is(end, io.EOF) {
+			return err
+		}
+		m.syncs.release()
+		if underWay != nil {
+			bus.Sleep(ctx, shortestRound-time.Since(began))
+		}
+		underWay = nil
+		m.syncs.wait(ctx, m.source)
 	}
 }
 
-// commit starts to publish a round, and returns a function that waits for that.
-func (m *mapper) commit(ctx context.Context, split *journal.Split, c commit) (settle func() error) {
+// A publication is a commit on its way to the journal.
+type publication struct {
+	commit
+	done chan error
+}
+
+// publish starts to publish a commit. It returns nil for an empty one.
+func publish(ctx context.Context, split *journal.Split, c commit) *publication {
 	if len(c.entries) == 0 && len(c.changes) == 0 {
-		return func() error { return nil }
+		return nil
 	}
-	done := make(chan error, 1)
-	go func() { done <- split.Commit(ctx, c.entries, c.changes) }()
-	return func() error {
-		err := <-done
-		if err == nil {
-			m.source.Committed(ctx, c.changes)
-		}
-		return err
+	p := &publication{c, make(chan error, 1)}
+	go func() { p.done <- split.Commit(ctx, c.entries, c.changes) }()
+	return p
+}
+
+// settle waits for a publication.
+func (m *mapper) settle(ctx context.Context, p *publication) error {
+	if p == nil {
+		return nil
 	}
+	err := <-p.done
+	if err == nil {
+		m.source.Committed(ctx, p.changes)
+	}
+	return err
 }

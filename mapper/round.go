@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"log/slog"
 	"sync"
 	"time"
 
@@ -56,7 +57,7 @@ type commit struct {
 }
 
 // round maps until it is time to commit. It returns what to commit, and io.EOF
-// or source.ErrCaughtUp if that is why it ended.
+// or source.ErrCaughtUp if that is why it ended. The end of ctx is io.EOF.
 func (m *mapper) round(ctx context.Context) (c commit, end, err error) {
 	d := &dealer{source: m.source, room: m.CommitBytes, deadline: time.Now().Add(m.Round)}
 	var group errgroup.Group
@@ -73,7 +74,7 @@ func (m *mapper) round(ctx context.Context) (c commit, end, err error) {
 		return c, nil, err
 	}
 	if ctx.Err() != nil {
-		return c, nil, context.Cause(ctx)
+		d.end = io.EOF
 	}
 	if d.end != nil && !errors.Is(d.end, io.EOF) && !errors.Is(d.end, source.ErrCaughtUp) {
 		return c, nil, d.end
@@ -98,21 +99,34 @@ func (m *mapper) gather() (c commit) {
 		}
 	}
 	if e := event.Drain(m.Source, tallies...); len(e.Deltas) > 0 {
+		m.warn(e.Samples)
 		c.entries = append(c.entries, journal.Entry{Subject: event.Subject, Parts: [][]byte{wire.Marshal(e)}})
 	}
 	return c
 }
 
-type worker struct {
-	mapper job.Mapper
-	tally  event.Tally
-	router shuffle.Router
-	buffer lines.Buffer
-	_      raw.Padding
+// warn tells of lines that are left out of endless input, at most once a minute
+// for each cause. A finite run does so at its end.
+func (m *mapper) warn(samples []event.Sample) {
+	for _, s := range samples {
+		if m.Endless && time.Since(m.warned[s.Counter]) > time.Minute {
+			m.warned[s.Counter] = time.Now()
+			slog.Warn(fmt.Sprintf("%s: counted as %s", s, s.Counter))
+		}
+	}
 }
 
-func newWorker(compiled *job.Job, partitions int) *worker {
-	w := &worker{router: make(shuffle.Router, partitions)}
+type worker struct {
+	endless bool
+	mapper  job.Mapper
+	tally   event.Tally
+	router  shuffle.Router
+	buffer  lines.Buffer
+	_       raw.Padding
+}
+
+func newWorker(compiled *job.Job, partitions int, endless bool) *worker {
+	w := &worker{endless: endless, router: make(shuffle.Router, partitions)}
 	w.mapper = compiled.NewMapper(&w.tally)
 	return w
 }
@@ -134,8 +148,8 @@ func (w *worker) work(ctx context.Context, d *dealer) error {
 		if err := w.mapper.Map(&block); err != nil {
 			return err
 		}
-		if s, failed := w.tally.First(event.Failed); failed {
-			return fmt.Errorf("%s, offset %d: %s", s.Origin, s.Offset, s.Cause)
+		if s, failed := w.tally.First(event.Failed); failed && !w.endless {
+			return errors.New(s.String())
 		}
 	}
 }

@@ -37,11 +37,8 @@ func Fetch(ctx context.Context, j *journal.Journal, table job.Table, d fold.Dema
 		group.SetLimit(runtime.GOMAXPROCS(0) + 1)
 	}
 	for p := range rows.cursors {
-		group.Go(func() error {
-			answer, err := fold.Ask(ctx, j, journal.Partition(p), table.Name, d)
-			if err == nil {
-				rows.cursors[p], err = newCursor(answer)
-			}
+		group.Go(func() (err error) {
+			rows.cursors[p], err = ask(ctx, j, p, table, d)
 			return err
 		})
 	}
@@ -88,7 +85,12 @@ type cursor struct {
 	done   bool
 }
 
-func newCursor(answer *fold.Answer) (*cursor, error) {
+// ask returns a cursor before the first of a partition's rows.
+func ask(ctx context.Context, j *journal.Journal, partition int, table job.Table, d fold.Demand) (*cursor, error) {
+	answer, err := fold.Ask(ctx, j, journal.Partition(partition), table.Name, d)
+	if err != nil {
+		return nil, err
+	}
 	part, err := answer.Next()
 	if err != nil {
 		return nil, err

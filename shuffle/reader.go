@@ -30,6 +30,25 @@ func Read(message []byte, each func(Batch) error) error {
 	return nil
 }
 
+// Records calls each for every record in a message, with its value undecoded.
+func Records(message []byte, each func(key string, value []byte) error) error {
+	return Read(message, func(batch Batch) (err error) {
+		for i := 0; i < batch.Len && err == nil; i++ {
+			var (
+				key   string
+				value []byte
+			)
+			if key, err = batch.Text(); err == nil {
+				value, err = batch.Value()
+			}
+			if err == nil {
+				err = each(key, value)
+			}
+		}
+		return err
+	})
+}
+
 // Next starts on the next batch of a message.
 func Next(r *wire.Reader) (Batch, error) {
 	if n, err := r.DecodeArrayLen(); err != nil || n != 2 {

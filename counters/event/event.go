@@ -3,7 +3,10 @@
 // A mapper counts in a [Tally], and each of its commits carries one [Event].
 package event
 
-import "strings"
+import (
+	"fmt"
+	"strings"
+)
 
 // Subject carries the events, after "tallymill.<job>.".
 const Subject = "counters"
@@ -43,6 +46,9 @@ type Sample struct {
 	Line    string `msgpack:"line"`    // its first SampleBytes
 	Cause   string `msgpack:"cause"`
 }
+
+// String gives the place and the cause.
+func (s Sample) String() string { return fmt.Sprintf("%s, offset %d: %s", s.Origin, s.Offset, s.Cause) }
 
 // Limits on samples.
 const (

@@ -50,7 +50,7 @@ func (p *printer) write(ctx context.Context, w output.Writer, rows *reducer.Rows
 	if p.top > 0 {
 		w = output.Top(w, p.top, len(rows.Table.Keys))
 	}
-	return output.WriteRows(ctx, w, rows)
+	return output.WriteRows(ctx, w, rows.Table, rows)
 }
 
 func (p *printer) print(ctx context.Context, rows *reducer.Rows) error {

@@ -121,7 +121,7 @@ func (r *run) finish(ctx context.Context, results pipeline.Results, dir *output.
 	cutShort := err != nil
 	if r.countersFile != "" {
 		var tsv bytes.Buffer
-		_ = output.WriteCounters(output.New(&tsv, "tsv", nil), results.Counters.Counters) // a Buffer takes every write
+		_ = writeCounters(output.New(&tsv, "tsv", nil), results.Counters.Counters) // a Buffer takes every write
 		if err := os.WriteFile(r.countersFile, tsv.Bytes(), 0o666); err != nil {
 			return source.PathError(r.countersFile, err)
 		}
@@ -134,7 +134,7 @@ func (r *run) finish(ctx context.Context, results pipeline.Results, dir *output.
 	if r.quiet || cutShort {
 		return nil
 	}
-	return output.Report(os.Stderr, results.Counters.Counters)
+	return report(os.Stderr, results.Counters.Counters)
 }
 
 // checkWritable returns an error if a file cannot be written, without touching it.

@@ -2,6 +2,7 @@ package fold
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"strconv"
 	"time"
@@ -10,6 +11,7 @@ import (
 	"github.com/nats-io/nuid"
 
 	"github.com/tallymill/tallymill/internal/bus"
+	"github.com/tallymill/tallymill/internal/health"
 	"github.com/tallymill/tallymill/internal/journal"
 	"github.com/tallymill/tallymill/internal/wire"
 )
@@ -20,14 +22,16 @@ const (
 	positionHeader = "Tallymill-Position"
 	pagesHeader    = "Tallymill-Pages"
 	restHeader     = "Tallymill-Rest"
-	behindHeader   = "Tallymill-Behind" // ask again: the reader has not got that far
+	busyHeader     = "Tallymill-Busy" // the answer is on its way
 	errorHeader    = "Tallymill-Error"
 )
 
 const (
-	// holdQuestions is how long a reader that is behind keeps a client waiting
-	// before it says so, which tells it apart from one that is absent.
-	holdQuestions = 500 * time.Millisecond
+	// A reader says this often that it is busy with a question, which tells it
+	// apart from one that is absent.
+	busyEvery = 250 * time.Millisecond
+	// A question is dropped after this long. A client that still cares asks again.
+	holdQuestions = 30 * time.Second
 	// A client that is slow to take pages says this often that it is still there.
 	keepAlive = 10 * time.Second
 )
@@ -43,32 +47,66 @@ type question struct {
 	request
 	msg   *nats.Msg
 	since time.Time
+	done  context.CancelFunc
 }
 
-func (f *folder) take(m *nats.Msg) {
-	if r, err := wire.Unmarshal[request](m.Data); err == nil {
-		f.waiting = append(f.waiting, question{r, m, time.Now()})
-	} else {
+// A desk takes a reader's questions, also while the reader is loading or busy.
+type desk struct {
+	arrivals chan question
+	waiting  []question
+	board    *health.Board
+	close    func()
+}
+
+func openDesk(ctx context.Context, j *journal.Journal, r journal.Reader) (*desk, error) {
+	ctx, cancel := context.WithCancel(ctx)
+	d := &desk{arrivals: make(chan question, 1024), board: health.From(ctx)}
+	sub, err := j.NATS.Subscribe(askSubject(j, r), func(m *nats.Msg) { d.take(ctx, m) })
+	d.close = func() {
+		_ = sub.Unsubscribe() // fails only on a closed connection
+		cancel()
+	}
+	return d, err
+}
+
+func (d *desk) take(ctx context.Context, m *nats.Msg) {
+	r, err := wire.Unmarshal[request](m.Data)
+	if err != nil {
 		respond(m, errorHeader, "cannot read the question: "+err.Error())
+		return
+	}
+	ctx, done := context.WithCancel(ctx)
+	select {
+	case d.arrivals <- question{r, m, time.Now(), done}:
+		go func() {
+			for bus.Sleep(ctx, busyEvery) {
+				respond(m, busyHeader, "1")
+			}
+		}()
+	default:
+		done()
 	}
 }
 
 // answer deals with the questions that need wait no longer.
-func (f *folder) answer(ctx context.Context) {
-	f.waiting = slices.DeleteFunc(f.waiting, func(q question) bool {
-		switch {
-		case f.position >= q.After:
-			f.reply(ctx, q)
-		case time.Since(q.since) >= holdQuestions:
-			respond(q.msg, behindHeader, strconv.FormatUint(f.position, 10))
-		default:
+func (f *folder) answer(ctx context.Context) (err error) {
+	f.desk.waiting = slices.DeleteFunc(f.desk.waiting, func(q question) bool {
+		ready := f.position >= q.After && err == nil
+		if ready {
+			ready, err = f.trust(ctx)
+		}
+		if ready {
+			f.reply(q)
+		} else if time.Since(q.since) < holdQuestions {
 			return false
 		}
+		q.done()
 		return true
 	})
+	return err
 }
 
-func (f *folder) reply(ctx context.Context, q question) {
+func (f *folder) reply(q question) {
 	parts, err := f.state.Answer(q.Query)
 	if err != nil {
 		respond(q.msg, errorHeader, err.Error())
@@ -81,35 +119,32 @@ func (f *folder) reply(ctx context.Context, q question) {
 	first.Header.Set(pagesHeader, strconv.Itoa(len(pages)))
 	if len(pages) > 1 {
 		rest := f.journal.Subject("ask.page." + nuid.Next())
-		requests := make(chan *nats.Msg, 8)
-		sub, err := nc.ChanSubscribe(rest, requests)
+		requests, err := nc.SubscribeSync(rest)
 		if err != nil {
 			return
 		}
 		first.Header.Set(restHeader, rest)
-		go servePages(ctx, sub, requests, pages[1:])
+		go servePages(requests, pages[1:])
 	}
 	_ = nc.PublishMsg(first) // a client that hears nothing asks again
 }
 
 // servePages sends a page for each request with a body, until the client has
-// them all or has gone.
-func servePages(ctx context.Context, sub *nats.Subscription, requests <-chan *nats.Msg, pages []*nats.Msg) {
-	defer sub.Unsubscribe() //nolint:errcheck // fails only on a closed connection
-	// Counting ticks, not time, lets a suspended process carry on.
-	tick := time.NewTicker(keepAlive)
-	defer tick.Stop()
-	for silent := 0; silent < 4 && len(pages) > 0; {
-		select {
-		case <-ctx.Done():
+// them all or has gone. It outlasts a lease that is handed over.
+func servePages(requests *nats.Subscription, pages []*nats.Msg) {
+	defer requests.Unsubscribe() //nolint:errcheck // fails only on a closed connection
+	// Counting timeouts, not time, lets a suspended process carry on.
+	for silent := 0; silent < 4 && len(pages) > 0; silent++ {
+		m, err := requests.NextMsg(keepAlive)
+		if errors.Is(err, nats.ErrTimeout) {
+			continue
+		}
+		if err != nil {
 			return
-		case <-tick.C:
-			silent++
-		case m := <-requests:
-			if silent = 0; len(m.Data) > 0 {
-				_ = m.RespondMsg(pages[0])
-				pages[0], pages = nil, pages[1:]
-			}
+		}
+		if silent = -1; len(m.Data) > 0 {
+			_ = m.RespondMsg(pages[0])
+			pages[0], pages = nil, pages[1:]
 		}
 	}
 }

@@ -57,28 +57,36 @@ func (a *Answer) Next() ([]byte, error) {
 	return nil, a.err
 }
 
+// firstPage asks until a reader answers, and again whenever none says that it
+// is busy with the question.
 func firstPage(ctx context.Context, j *journal.Journal, r journal.Reader, req request, patience time.Duration) (*nats.Msg, error) {
+	replies, err := j.NATS.SubscribeSync(j.NATS.NewInbox())
+	if err != nil {
+		return nil, err
+	}
+	defer replies.Unsubscribe() //nolint:errcheck // fails only on a closed connection
 	heard := time.Now()
-	for timeout, pause := 2*bus.Timeout, time.Millisecond; ; pause = min(2*pause, 100*time.Millisecond) {
-		attempt, cancel := context.WithTimeout(ctx, timeout)
-		m, err := j.NATS.RequestWithContext(attempt, askSubject(j, r), wire.Marshal(req))
-		cancel()
-		switch {
-		case errors.Is(err, context.DeadlineExceeded) && patience == 0:
-			timeout *= 2 // a very large answer takes long to sort
-		case err != nil:
-			if patience > 0 && time.Since(heard) > patience && ctx.Err() == nil {
-				return nil, fmt.Errorf("%s of job %s does not answer (%w); start it, or see `status %[2]s`", r.Title, j.Spec.Name, err)
+	for pause := time.Millisecond; ; pause = min(2*pause, 100*time.Millisecond) {
+		err := j.NATS.PublishRequest(askSubject(j, r), replies.Subject, wire.Marshal(req))
+		for err == nil {
+			var m *nats.Msg
+			waiting, cancel := context.WithTimeout(ctx, 6*busyEvery)
+			m, err = replies.NextMsgWithContext(waiting)
+			switch cancel(); {
+			case err != nil:
+			case m.Header.Get(errorHeader) != "":
+				return nil, fmt.Errorf("%s: %s", r.Title, m.Header.Get(errorHeader))
+			case m.Header.Get(busyHeader) != "":
+				heard = time.Now()
+			default:
+				return m, nil
 			}
-		case m.Header.Get(errorHeader) != "":
-			return nil, fmt.Errorf("%s: %s", r.Title, m.Header.Get(errorHeader))
-		case m.Header.Get(behindHeader) != "":
-			heard = time.Now()
-		default:
-			return m, nil
 		}
 		if !bus.Sleep(ctx, pause) {
 			return nil, context.Cause(ctx)
+		}
+		if patience > 0 && time.Since(heard) > patience {
+			return nil, fmt.Errorf("%s of job %s does not answer; start it, or see `status %[2]s`", r.Title, j.Spec.Name)
 		}
 	}
 }

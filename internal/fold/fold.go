@@ -1,16 +1,17 @@
 // Package fold runs a reader of the journal: a partition or the counter
-// aggregator. It applies commits to a [State], answers questions about that,
-// and moves the reader's pointer so that the journal can be trimmed.
+// aggregator. It applies commits to a [State], keeps snapshots of that so that
+// the journal can be trimmed, answers questions and publishes live updates.
+// [Ask] and [Watch] are its clients.
 package fold
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
-	"github.com/nats-io/nats.go"
-
 	"github.com/tallymill/tallymill/internal/bus"
+	"github.com/tallymill/tallymill/internal/health"
 	"github.com/tallymill/tallymill/internal/journal"
 )
 
@@ -18,63 +19,138 @@ import (
 type State interface {
 	// Apply adds one commit. An error is final.
 	Apply(c journal.Commit) error
+	// Save returns whole msgpack values which, applied to a new State as
+	// payloads, make it equal to this one.
+	Save() ([][]byte, error)
+	// Len returns the number of keys.
+	Len() int
 	// Answer answers a query with whole msgpack values.
 	Answer(query string) ([][]byte, error)
+	// News returns, for each topic, what has changed since the last call.
+	News(span Span) ([]News, error)
 }
 
-// maxCommits bounds the markers that wait for one reader's pointer.
-const maxCommits = 2000
+// handover is how long a reader that is stopped has to store its state.
+const handover = 3 * time.Second
 
+// A folder holds one reader's state, from loading it until it is overtaken.
 type folder struct {
 	journal  *journal.Journal
 	reader   journal.Reader
+	desk     *desk
 	state    State
-	pointer  journal.Pointer
 	position uint64
-	// What was applied since the pointer moved.
-	bytes   int64
-	commits int
-	waiting []question
+
+	pointer  journal.Pointer
+	trusted  uint64 // the state was right at this position
+	progress progress
+	live     liveness
 }
 
-// Run folds the journal into state until ctx ends.
-func Run(ctx context.Context, j *journal.Journal, r journal.Reader, state State) error {
-	f := &folder{journal: j, reader: r, state: state}
-	err := f.run(ctx)
-	if ctx.Err() != nil {
-		return nil
-	}
-	return fmt.Errorf("%s: %w", r.Title, err)
-}
-
-func (f *folder) run(ctx context.Context) error {
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	questions := make(chan *nats.Msg, 1024)
-	sub, err := f.journal.NATS.ChanSubscribe(askSubject(f.journal, f.reader), questions)
+// Run folds the journal into a state until ctx ends.
+func Run(ctx context.Context, j *journal.Journal, r journal.Reader, newState func() State) error {
+	d, err := openDesk(ctx, j, r)
 	if err != nil {
 		return err
 	}
-	defer sub.Unsubscribe() //nolint:errcheck // fails only on a closed connection
+	defer d.close()
+	for {
+		f := &folder{journal: j, reader: r, desk: d, state: newState()}
+		switch err := f.run(ctx); {
+		case errors.Is(err, journal.ErrOvertaken) && ctx.Err() == nil:
+		case err == nil, errors.Is(err, journal.ErrOvertaken):
+			return nil
+		default:
+			return fmt.Errorf("%s: %w", r.Title, err)
+		}
+	}
+}
 
-	commits, failed := f.follow(ctx)
-	tick := time.NewTicker(holdQuestions)
+func (f *folder) run(ctx context.Context) error {
+	if err := f.load(ctx); err != nil {
+		return f.blame(ctx, err)
+	}
+	// A pointer that is being moved must be left in a known place.
+	storing, cancel := bus.Linger(ctx, handover)
+	defer cancel()
+	following, stop := context.WithCancel(ctx)
+	defer stop()
+	commits, failed := f.follow(following)
+	tick := time.NewTicker(heartbeat)
 	defer tick.Stop()
-	for err == nil {
+	for {
+		var err error
 		select {
 		case err = <-failed:
 		case c := <-commits:
-			err = f.apply(ctx, c)
-		case m := <-questions:
-			f.take(m)
-		case <-tick.C:
-			if pulse, _ := f.journal.Pulse(ctx); pulse.Bytes > f.journal.JournalBytes/2 {
-				err = f.advance(ctx)
+			if err := f.apply(c); err != nil {
+				return f.blame(ctx, err)
 			}
+			if f.progress.due(f.journal, f.pointer) {
+				err = f.checkpoint(storing)
+			}
+		case q := <-f.desk.arrivals:
+			f.desk.waiting = append(f.desk.waiting, q)
+		case <-f.live.alarm:
+			err = f.announce(ctx)
+		case <-tick.C:
+			err = errors.Join(f.announce(ctx), f.tidy(storing))
 		}
-		f.answer(ctx)
+		if ctx.Err() != nil && !errors.Is(err, journal.ErrOvertaken) {
+			return f.leave(storing)
+		}
+		if err = errors.Join(err, f.answer(ctx)); err != nil {
+			return err
+		}
+	}
+}
+
+func (f *folder) load(ctx context.Context) (err error) {
+	if f.pointer, err = f.journal.Claim(ctx, f.reader); err != nil {
+		return err
+	}
+	f.position, f.progress.untrimmed = f.pointer.Position, true
+	err = f.journal.Load(ctx, f.reader, f.pointer, func(part []byte) error {
+		return f.state.Apply(journal.Commit{Payloads: [][]byte{part}})
+	})
+	if err != nil {
+		return err
+	}
+	f.trusted, f.live.announced = f.position, f.position
+	_, err = f.state.News(Span{}) // a snapshot is no news
+	return err
+}
+
+// blame returns ErrOvertaken in place of err if trimming can have caused that.
+func (f *folder) blame(ctx context.Context, err error) error {
+	if bus.IsPermanent(err) && errors.Is(err, journal.ErrNoJob) {
+		return err
+	}
+	if moved := bus.Retry(ctx, "read a pointer", func() error { return f.journal.Unmoved(ctx, f.reader, f.pointer) }); errors.Is(moved, journal.ErrOvertaken) {
+		return moved
 	}
 	return err
+}
+
+// trust reports whether the state is right. A consumer passes over what was
+// trimmed without a word, so that must be asked before the state is shown.
+func (f *folder) trust(ctx context.Context) (bool, error) {
+	if f.trusted == f.position || !f.journal.Durable { // in memory, there is no other reader
+		return true, nil
+	}
+	err := f.journal.Unmoved(ctx, f.reader, f.pointer)
+	if err == nil {
+		f.trusted = f.position
+	}
+	return err == nil, final(err)
+}
+
+// final returns err unless it is worth trying again later.
+func final(err error) error {
+	if bus.IsPermanent(err) {
+		return err
+	}
+	return nil
 }
 
 // follow reads the commits after the current position.
@@ -97,25 +173,16 @@ func (f *folder) follow(ctx context.Context) (<-chan journal.Commit, <-chan erro
 	return commits, failed
 }
 
-func (f *folder) apply(ctx context.Context, c journal.Commit) error {
+func (f *folder) apply(c journal.Commit) error {
 	if err := f.state.Apply(c); err != nil {
 		return err
 	}
 	f.position = c.Seq
-	f.commits++
-	for _, payload := range c.Payloads {
-		f.bytes += int64(len(payload))
+	f.progress.add(c)
+	if len(c.Payloads) > 0 {
+		f.live.changed()
 	}
-	if f.commits >= maxCommits || f.bytes >= f.journal.JournalBytes/16/int64(f.journal.Partitions) {
-		return f.advance(ctx)
-	}
+	f.desk.board.Set(health.Position, int64(f.position))
+	f.desk.board.Set(health.Keys, int64(f.state.Len()))
 	return nil
-}
-
-func (f *folder) advance(ctx context.Context) (err error) {
-	if f.commits > 0 {
-		f.pointer, err = f.journal.Advance(ctx, f.reader, f.pointer, f.position)
-		f.bytes, f.commits = 0, 0
-	}
-	return err
 }

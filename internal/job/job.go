@@ -49,14 +49,16 @@ type Mapper interface {
 
 // A Store holds the states of one table in one partition.
 type Store interface {
-	// Merge adds a batch of states.
-	Merge(batch shuffle.Batch) error
+	// Merge adds a batch of states, and calls note, if it is set, with each key.
+	Merge(batch shuffle.Batch, note func(key string)) error
 	// Len returns the number of keys.
 	Len() int
 	// Save writes the states, as batches that Merge can read.
 	Save(to *shuffle.Writer) error
 	// Rows writes each key's result, in key order.
 	Rows(to *shuffle.Writer) error
+	// Lookup writes the results of those of the keys that it has.
+	Lookup(keys []string, to *shuffle.Writer) error
 }
 
 var validName = regexp.MustCompile(`^[a-z0-9_-]+$`)

@@ -1,6 +1,7 @@
 package journal
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -32,7 +33,10 @@ const (
 	errCodeStreamFull jetstream.ErrorCode = 10077
 )
 
-var errFull = errors.New("the journal is full, and waits for its slowest reader")
+var (
+	errFull           = errors.New("the journal is full, and waits for its slowest reader")
+	errUnacknowledged = errors.New("the write was not acknowledged")
+)
 
 // CommitBytes returns the size at which a mapper should commit.
 func (j *Journal) CommitBytes() int { return int(min(32<<20, j.JournalBytes/8)) }
@@ -68,8 +72,8 @@ func (b *batch) fits(journalBytes int64) error {
 func (b *batch) publish(ctx context.Context, j *Journal, expected uint64) (uint64, error) {
 	if b.attempts++; b.attempts > 1 && b.size > unacknowledgedBytes {
 		// Looking is much cheaper than being refused.
-		if used, err := j.used(ctx); err != nil || used+b.size > j.JournalBytes {
-			return 0, errors.Join(err, errFull)
+		if u, err := usageOf(ctx, j.log); err != nil || u.Bytes+b.size > u.Limit {
+			return 0, cmp.Or(err, errFull)
 		}
 	}
 	id := nuid.Next() // fresh, so that readers can tell a torn attempt from the next
@@ -99,9 +103,18 @@ func (b *batch) publish(ctx context.Context, j *Journal, expected uint64) (uint6
 		}
 	}
 	if seq == 0 {
-		return 0, errors.New("the commit was not acknowledged")
+		return 0, errUnacknowledged
 	}
 	return seq, nil
+}
+
+// store publishes one message to a stream, and returns its sequence.
+func store(ctx context.Context, nc *nats.Conn, m *nats.Msg) (uint64, error) {
+	seq, err := request(ctx, nc, m)
+	if err == nil && seq == 0 {
+		return 0, errUnacknowledged
+	}
+	return seq, err
 }
 
 // request publishes a message and returns its sequence. Inside a batch the

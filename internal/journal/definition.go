@@ -91,6 +91,15 @@ func Open(ctx context.Context, nc *nats.Conn, name string) (*Journal, error) {
 	return j, nil
 }
 
+// Await is like [Open], but waits for the server and for the job to be stored.
+func Await(ctx context.Context, nc *nats.Conn, name string) (j *Journal, err error) {
+	err = bus.Retry(ctx, "open job "+name, func() error {
+		j, err = Open(ctx, nc, name)
+		return err
+	})
+	return j, err
+}
+
 func (j *Journal) open(ctx context.Context, name string) (err error) {
 	j.Spec.Name = name
 	if j.control, err = j.JetStream.Stream(ctx, streamName(name, controlStream)); err != nil {

@@ -77,8 +77,8 @@ func (j *Journal) Head(ctx context.Context) (uint64, error) {
 
 // A Pulse is the state of the journal a moment ago.
 type Pulse struct {
-	Head  uint64
-	Bytes int64
+	Head uint64
+	Usage
 }
 
 // Pulse asks the server at most twice a second, however many readers call it.
@@ -96,26 +96,12 @@ func (j *Journal) Pulse(ctx context.Context) (Pulse, error) {
 	if err != nil {
 		return pulse, err
 	}
-	used, err := j.used(ctx)
+	usage, err := usageOf(ctx, j.log)
 	if err != nil {
 		return pulse, err
 	}
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	j.pulse = Pulse{head, used}
+	j.pulse = Pulse{head, usage}
 	return j.pulse, nil
-}
-
-func (j *Journal) used(ctx context.Context) (int64, error) {
-	info, err := streamInfo(ctx, j.log)
-	if err != nil {
-		return 0, err
-	}
-	return int64(info.State.Bytes), nil
-}
-
-func streamInfo(ctx context.Context, stream jetstream.Stream, options ...jetstream.StreamInfoOpt) (*jetstream.StreamInfo, error) {
-	ctx, cancel := context.WithTimeout(ctx, bus.Timeout)
-	defer cancel()
-	return stream.Info(ctx, options...)
 }

@@ -2,6 +2,7 @@ package journal
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"strconv"
@@ -15,8 +16,9 @@ import (
 
 // A Pointer says how far a reader will never need the journal again.
 type Pointer struct {
-	Position uint64 `msgpack:"position"`
-	ID       string `msgpack:"id"`
+	Position uint64   `msgpack:"position"`
+	Snapshot Snapshot `msgpack:"snapshot"` // of the state at that position
+	ID       string   `msgpack:"id"`
 	// Revision is the pointer's own sequence, or 0 before the first.
 	Revision uint64 `msgpack:"-"`
 }
@@ -34,15 +36,48 @@ func (j *Journal) Pointer(ctx context.Context, r Reader) (Pointer, error) {
 	return p, err
 }
 
-// Advance moves a reader's pointer on from old to a position, and then trims
-// the reader's subject. It returns [ErrOvertaken] if the pointer had moved.
-func (j *Journal) Advance(ctx context.Context, r Reader, old Pointer, position uint64) (Pointer, error) {
-	p := Pointer{Position: position, ID: nuid.Next()}
+// Claim returns a reader's pointer, for the process that is to move it.
+func (j *Journal) Claim(ctx context.Context, r Reader) (p Pointer, err error) {
+	err = bus.Retry(ctx, "read the pointer of "+r.Title, func() error {
+		if p, err = j.Pointer(ctx, r); bus.IsPermanent(err) {
+			return err
+		}
+		return cmp.Or(j.Verify(ctx), err)
+	})
+	if err == nil && p.Revision == 0 {
+		// Expecting no pointer would also succeed in a later job of this name.
+		return j.Advance(ctx, r, p, 0, Snapshot{})
+	}
+	return p, err
+}
+
+// Unmoved returns [ErrOvertaken] if a reader's pointer is no longer p. If it
+// is, nothing that the reader has read past p can have been trimmed before.
+func (j *Journal) Unmoved(ctx context.Context, r Reader, p Pointer) error {
+	now, err := j.Pointer(ctx, r)
+	if err == nil && now.Revision != p.Revision {
+		return bus.Permanent(ErrOvertaken)
+	}
+	return err
+}
+
+// Advance moves a reader's pointer on from old. It returns [ErrOvertaken] if
+// the pointer had moved.
+func (j *Journal) Advance(ctx context.Context, r Reader, old Pointer, position uint64, s Snapshot) (Pointer, error) {
+	p := Pointer{Position: position, Snapshot: s, ID: nuid.Next()}
 	var err error
 	if p.Revision, err = j.swap(ctx, j.pointerSubject(r), old.Revision, encodeVersioned(p)); err != nil {
 		return old, err
 	}
-	return p, bus.Purge(ctx, j.log, j.Subject(r.Subject), p.Position+1)
+	return p, nil
+}
+
+// Trim removes a reader's messages and snapshots from before its pointer.
+func (j *Journal) Trim(ctx context.Context, r Reader, p Pointer) error {
+	return errors.Join(
+		bus.Purge(ctx, j.log, j.Subject(r.Subject), p.Position+1),
+		bus.Purge(ctx, j.snapshots, j.snapshotSubject(r, "*"), p.Snapshot.First),
+	)
 }
 
 // swap replaces the control message that has the given revision, and returns
@@ -51,10 +86,7 @@ func (j *Journal) swap(ctx context.Context, subject string, revision uint64, dat
 	m := &nats.Msg{Subject: subject, Data: data, Header: nats.Header{}}
 	m.Header.Set(jetstream.ExpectedLastSubjSeqHeader, strconv.FormatUint(revision, 10))
 	err = bus.Retry(ctx, "write "+subject, func() (err error) {
-		if seq, err = request(ctx, j.NATS, m); !isMismatch(err) {
-			if err == nil && seq == 0 {
-				return errors.New("the write was not acknowledged")
-			}
+		if seq, err = store(ctx, j.NATS, m); !isMismatch(err) {
 			return err
 		}
 		last, err := bus.Last(ctx, j.control, subject)

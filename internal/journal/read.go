@@ -18,8 +18,9 @@ type Commit struct {
 
 // A marker ends a commit.
 type marker struct {
-	ID   string `msgpack:"id"`   // the same for each attempt at one commit
-	Base uint64 `msgpack:"base"` // the split's position can be rebuilt from here on
+	ID    string `msgpack:"id"`              // the same for each attempt at one commit
+	Base  uint64 `msgpack:"base"`            // the split's position can be rebuilt from here on
+	Final bool   `msgpack:"final,omitempty"` // nobody will resume the split
 }
 
 // A gate holds messages back until their commit's marker arrives.

@@ -51,6 +51,7 @@ type Split struct {
 	base     uint64
 	position Position
 	changed  int // entries written since the position was last whole
+	retired  bool
 }
 
 // Resume reads where a split has got to.
@@ -103,6 +104,16 @@ func (j *Journal) lastMarker(ctx context.Context, split string) (uint64, marker,
 // Position returns the position as last committed.
 func (s *Split) Position() Position { return maps.Clone(s.position) }
 
+// Retire says that no process will use the split's name again, so that its
+// last marker need not be kept.
+func (s *Split) Retire(ctx context.Context) error {
+	if s.seq == 0 {
+		return nil
+	}
+	s.retired = true
+	return s.Commit(ctx, nil, nil)
+}
+
 // Commit stores the entries and the changes to the position, once and all
 // together. It waits for as long as the journal is full or out of reach.
 // After an error the Split is of no further use.
@@ -120,7 +131,7 @@ func (s *Split) Commit(ctx context.Context, entries []Entry, changes Position) e
 		b.add(bus.Frame(j.Subject(e.Subject), e.Parts, bus.FrameSize(j.NATS))...)
 	}
 	id := nuid.Next()
-	b.add(&nats.Msg{Subject: j.Subject("marker." + s.name), Header: nats.Header{}, Data: encodeVersioned(marker{id, s.base})})
+	b.add(&nats.Msg{Subject: j.Subject("marker." + s.name), Header: nats.Header{}, Data: encodeVersioned(marker{id, s.base, s.retired})})
 	if err := b.fits(j.JournalBytes); err != nil {
 		return err
 	}

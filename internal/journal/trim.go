@@ -23,6 +23,12 @@ func (j *Journal) Floor(ctx context.Context) (uint64, error) {
 	return floor, nil
 }
 
+// Revision returns a number that rises whenever a pointer moves.
+func (j *Journal) Revision(ctx context.Context) (uint64, error) {
+	m, err := bus.Last(ctx, j.control, j.Subject("control.>"))
+	return m.Seq, err
+}
+
 // Splits returns the names of the splits that have committed.
 func (j *Journal) Splits(ctx context.Context) ([]string, error) {
 	prefix := j.Subject("marker.")
@@ -37,18 +43,26 @@ func (j *Journal) Splits(ctx context.Context) ([]string, error) {
 	return names, nil
 }
 
-// TrimSplits removes the markers and positions up to floor, which no reader
-// needs. It keeps what resuming needs, and with that each split's last marker:
-// without it, a zombie that expects none could commit.
-func (j *Journal) TrimSplits(ctx context.Context, floor uint64) error {
+// TrimSplits removes the markers and positions that every reader is
+// past. It keeps what resuming needs, and with that each split's last marker:
+// without it, a zombie that expects none could commit. Only a split that has
+// been retired goes altogether.
+func (j *Journal) TrimSplits(ctx context.Context) error {
+	floor, err := j.Floor(ctx)
+	if err != nil || floor == 0 {
+		return err
+	}
 	splits, err := j.Splits(ctx)
 	if err != nil {
 		return err
 	}
 	for _, split := range splits {
-		_, m, err := j.lastMarker(ctx, split)
+		last, m, err := j.lastMarker(ctx, split)
 		if err != nil {
 			return err
+		}
+		if m.Final && last <= floor {
+			m.Base = last + 1
 		}
 		for _, kind := range []string{"position.", "marker."} {
 			if err := bus.Purge(ctx, j.log, j.Subject(kind+split), min(floor+1, m.Base)); err != nil {

@@ -58,7 +58,9 @@ func (l *keyList) add(key string) {
 		return
 	}
 	lo, hi := raw.Pack(key)
-	l.packed = append(l.packed, packed{lo, hi | uint64(len(key)+1)<<56})
+	l.packed = append(l.packed, inline(lo, hi, len(key)))
 }
+
+func inline(lo, hi uint64, length int) packed { return packed{lo, hi | uint64(length+1)<<56} }
 
 func (l *keyList) text(p packed) []byte { return l.long[p.hi&^unstored:][:p.lo] }

@@ -28,6 +28,28 @@ type dictionary struct {
 
 func (d *dictionary) text(id uint32) string { return d.arena.text(d.keys.At(id)) }
 
+func (d *dictionary) hashLong(text string) uint32 {
+	return uint32(xxh3.HashStringSeed(text, d.seed[0]))
+}
+
+// get returns the id of a key, or 0.
+func (d *dictionary) get(text string) uint32 {
+	if d.index == nil {
+		return 0
+	}
+	hash := d.hashLong(text)
+	if len(text) <= maxInline {
+		lo, hi := raw.Pack(text)
+		p := inline(lo, hi, len(text))
+		hash = mix(p.lo, p.hi, &d.seed)
+	}
+	place, id := d.index.probe(hash, hash)
+	for id != 0 && d.text(id) != text {
+		place, id = d.index.probe(place+1, hash)
+	}
+	return id
+}
+
 func (d *dictionary) reset() {
 	clear(d.index)
 	d.arena.reset()
@@ -42,7 +64,7 @@ func (d *dictionary) find(list *keyList, from int, found []*key) {
 	batch, hashes := list.packed[from:][:len(found)], hashBuffer[:len(found)]
 	for i, p := range batch {
 		if p.long() {
-			hashes[i] = uint32(xxh3.HashSeed(list.text(p), d.seed[0]))
+			hashes[i] = d.hashLong(raw.String(list.text(p)))
 		} else {
 			hashes[i] = mix(p.lo, p.hi, &d.seed)
 		}

@@ -53,6 +53,14 @@ func (t *Table[S]) Len() int { return t.keys.count }
 // KeyBytes returns the total length of the keys.
 func (t *Table[S]) KeyBytes() int { return t.keys.keyBytes }
 
+// Get returns the state of a key, or nil.
+func (t *Table[S]) Get(key string) *S {
+	if id := t.keys.get(key); id != 0 {
+		return t.state(id)
+	}
+	return nil
+}
+
 // All yields the entries in the order of their arrival. A key is valid until
 // the table next changes.
 func (t *Table[S]) All() iter.Seq2[string, *S] {

@@ -42,7 +42,7 @@ func New(w io.Writer, format string, columns []string) Writer {
 		_ = c.Row(textCells(columns)) // an error comes again with the next call
 		return c
 	case "json":
-		return newJSONWriter(buffered, columns)
+		return jsonWriter{buffered, NewObject(columns)}
 	case "table":
 		return &tableWriter{out: buffered, rows: [][]Cell{textCells(columns)}}
 	}
@@ -106,23 +106,10 @@ func (w *csvWriter) Flush() error {
 // A jsonWriter writes one object a line.
 type jsonWriter struct {
 	*bufio.Writer
-	names [][]byte // each with what comes before and after it
-}
-
-func newJSONWriter(out *bufio.Writer, columns []string) jsonWriter {
-	w, before := jsonWriter{Writer: out}, byte('{')
-	for _, name := range columns {
-		w.names = append(w.names, append(text.AppendJSON([]byte{before}, name), ':'))
-		before = ','
-	}
-	return w
+	object Object
 }
 
 func (w jsonWriter) Row(cells []Cell) error {
-	b := w.AvailableBuffer()
-	for i, c := range cells {
-		b = c.appendJSON(append(b, w.names[i]...))
-	}
-	_, err := w.Write(append(b, "}\n"...))
+	_, err := w.Write(append(w.object.Append(w.AvailableBuffer(), cells), '\n'))
 	return err
 }

@@ -2,6 +2,7 @@
 package pipeline
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -54,10 +55,8 @@ func Run(ctx context.Context, compiled *job.Job, c Config, use func(Results) err
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	group, ctx := errgroup.WithContext(ctx)
-	group.Go(func() error { return counters.Aggregate(ctx, j) })
-	for p := range j.Partitions {
-		group.Go(func() error { return reducer.Run(ctx, j, compiled, p) })
-	}
+	group.Go(func() error { return counters.Serve(ctx, j) })
+	group.Go(func() error { return reducer.Serve(ctx, j, compiled) })
 	group.Go(func() error {
 		defer stop()
 		c.Mapper.Split, c.Mapper.Source = "local", "local"
@@ -67,8 +66,8 @@ func Run(ctx context.Context, compiled *job.Job, c Config, use func(Results) err
 			stopProgress = c.Progress(src.Progress)
 		}
 		err := mapper.Run(ctx, j, compiled, src, c.Mapper)
-		if stopProgress(); err != nil {
-			return err
+		if stopProgress(); err != nil || ctx.Err() != nil {
+			return cmp.Or(context.Cause(ctx), err)
 		}
 		results, err := collect(ctx, j)
 		if err != nil {

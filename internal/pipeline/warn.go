@@ -16,7 +16,7 @@ func warn(totals counters.Totals) {
 		slog.Warn("oversized lines were left out; raise --max-line to map them", "lines", n)
 		for _, s := range totals.Samples {
 			if s.Counter == oversized.Name {
-				slog.Warn(fmt.Sprintf("%s, offset %d: %s", s.Origin, s.Offset, s.Cause))
+				slog.Warn(s.String())
 			}
 		}
 	}

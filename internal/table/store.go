@@ -23,13 +23,16 @@ func (d *Def[V, S]) NewStore() job.Store { return &store[V, S]{def: d} }
 // Add lets the store fold whole states as a combiner folds values.
 func (s *store[V, S]) Add(state *S, other S) { s.def.Algebra.Merge(state, other) }
 
-func (s *store[V, S]) Merge(batch shuffle.Batch) (err error) {
+func (s *store[V, S]) Merge(batch shuffle.Batch, note func(string)) (err error) {
 	defer s.def.guard(&err)
 	var state, empty S
 	for range batch.Len {
 		key, err := batch.Text()
 		if err != nil {
 			return err
+		}
+		if note != nil {
+			note(key)
 		}
 		state = empty
 		if err := s.def.Decode(batch.Reader, &state); err != nil {
@@ -51,6 +54,16 @@ func (s *store[V, S]) Save(to *shuffle.Writer) error {
 
 func (s *store[V, S]) Rows(to *shuffle.Writer) error {
 	return s.write(to, s.states.Sorted(), s.def.Result)
+}
+
+func (s *store[V, S]) Lookup(keys []string, to *shuffle.Writer) error {
+	return s.write(to, func(yield func(string, *S) bool) {
+		for _, key := range keys {
+			if state := s.states.Get(key); state != nil && !yield(key, state) {
+				return
+			}
+		}
+	}, s.def.Result)
 }
 
 func (s *store[V, S]) write(to *shuffle.Writer, entries iter.Seq2[string, *S], encode func(*msgpack.Encoder, *S) error) (err error) {

@@ -69,10 +69,8 @@ func (b *Bed) Reduce() {
 			}
 		})
 	}
-	start(func(ctx context.Context) error { return counters.Aggregate(ctx, b.Journal) })
-	for p := range b.Partitions {
-		start(func(ctx context.Context) error { return reducer.Run(ctx, b.Journal, b.job, p) })
-	}
+	start(func(ctx context.Context) error { return counters.Serve(ctx, b.Journal) })
+	start(func(ctx context.Context) error { return reducer.Serve(ctx, b.Journal, b.job) })
 }
 
 // Results asks the services for the results of all that has been committed.

@@ -15,6 +15,10 @@ import (
 
 // A List reads a fixed list of files once, in order.
 type List struct {
+	// Prompt makes Next return ErrCaughtUp when a pipe runs dry, rather than wait
+	// for a full block.
+	Prompt bool
+
 	files  []File
 	stdin  io.Reader
 	format lines.Format
@@ -93,6 +97,9 @@ func (l *List) Next(ctx context.Context, buffer *lines.Buffer) (lines.Block, err
 		if err == nil {
 			return block, nil
 		}
+		if errors.Is(err, ErrCaughtUp) {
+			return block, err
+		}
 		if !errors.Is(err, io.EOF) {
 			return block, PathError(f.title(), err)
 		}
@@ -120,6 +127,9 @@ func (l *List) start(ctx context.Context, f File) error {
 		}
 		r = file
 	}
+	if p, ok := r.(*pipe); ok {
+		p.prompt = l.Prompt && !IsArchive(f.Path)
+	}
 	l.open = r
 	text := Decompress(f.Path, metered{r, &l.done})
 	if skip := l.at.Place.Offset; skip > 0 {
@@ -144,7 +154,11 @@ func (l *List) Changes(*event.Tally) journal.Position {
 func (l *List) Committed(context.Context, journal.Position) {}
 
 // Wait implements [Source].
-func (l *List) Wait(context.Context) {}
+func (l *List) Wait(ctx context.Context) {
+	if p, ok := l.open.(*pipe); ok {
+		p.wait(ctx)
+	}
+}
 
 // Rescan implements [Source].
 func (l *List) Rescan() {}

@@ -3,6 +3,7 @@ package source
 import (
 	"context"
 	"io"
+	"time"
 )
 
 // A pipe reads ahead from input that can block, such as a terminal, so that
@@ -14,6 +15,8 @@ type pipe struct {
 	spare  chan []byte
 	chunk  []byte
 	unread []byte
+	ended  bool
+	prompt bool  // return ErrCaughtUp instead of waiting
 	err    error // set before chunks is closed
 }
 
@@ -45,21 +48,39 @@ func newPipe(ctx context.Context, open func() (io.ReadCloser, error)) *pipe {
 	return p
 }
 
+// wait returns when there is something to read, or the input or ctx has ended.
+func (p *pipe) wait(ctx context.Context) {
+	if len(p.unread) > 0 || p.ended {
+		return
+	}
+	if p.chunk != nil {
+		p.spare <- p.chunk
+		p.chunk = nil
+	}
+	select {
+	case chunk, ok := <-p.chunks:
+		p.chunk, p.unread, p.ended = chunk, chunk, !ok
+	case <-ctx.Done():
+	}
+}
+
 func (p *pipe) Read(b []byte) (int, error) {
-	if len(p.unread) == 0 {
-		if p.chunk != nil {
-			p.spare <- p.chunk
-			p.chunk = nil
-		}
-		select {
-		case chunk, ok := <-p.chunks:
-			if !ok {
-				return 0, p.err
-			}
-			p.chunk, p.unread = chunk, chunk
-		case <-p.ctx.Done():
-			return 0, p.ctx.Err()
-		}
+	ctx := p.ctx
+	if p.prompt && len(p.unread) == 0 && len(p.chunks) == 0 {
+		// A writer that has more is only a moment away.
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, time.Millisecond)
+		defer cancel()
+	}
+	switch p.wait(ctx); {
+	case p.ended:
+		return 0, p.err
+	case p.ctx.Err() != nil:
+		return 0, p.ctx.Err()
+	case p.prompt && len(p.unread) < min(len(b), 4<<10) && len(p.chunks) == 0:
+		n := copy(b, p.unread)
+		p.unread = nil
+		return n, ErrCaughtUp
 	}
 	n := copy(b, p.unread)
 	p.unread = p.unread[n:]

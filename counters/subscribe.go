@@ -1,0 +1,118 @@
+package counters
+
+import (
+	"context"
+	"encoding/json"
+	"iter"
+	"maps"
+	"time"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/tallymill/tallymill/counters/event"
+	"github.com/tallymill/tallymill/internal/fold"
+	"github.com/tallymill/tallymill/internal/journal"
+	"github.com/tallymill/tallymill/internal/text"
+)
+
+// An Update shows counters at one position of the journal.
+type Update struct {
+	Position uint64
+	Counters []Live // all that match, by group and name
+}
+
+// Live is a counter and how it is moving.
+type Live struct {
+	Counter
+	// Change is since the last Update, and 0 in the first.
+	Change int64
+	// Rate is the change in a second, over the last five.
+	Rate float64
+}
+
+// Subscribe follows the counters of a job that [Match] a pattern. It yields the
+// totals at once, and again whenever they change or a second has passed. Its
+// updates never go back and leave out no change, whatever restarts; a caller
+// that is slow gets fewer of them, and holds nobody up.
+//
+// It waits for the job and its aggregator. The sequence ends when ctx does, or
+// with an error, such as for a job that was deleted.
+func Subscribe(ctx context.Context, nc *nats.Conn, job, pattern string) iter.Seq2[Update, error] {
+	return func(yield func(Update, error) bool) {
+		j, err := journal.Await(ctx, nc, job)
+		if err == nil {
+			m := &mirror{journal: j, matches: Match(pattern)}
+			fold.Watch(ctx, j, fold.Topic{Name: topic, Subject: liveSubject + ">", Readers: []journal.Reader{journal.Aggregator}}, m)(yield)
+		} else if ctx.Err() == nil {
+			yield(Update{}, err)
+		}
+	}
+}
+
+// A mirror is a subscriber's copy of the counters.
+type mirror struct {
+	journal *journal.Journal
+	matches func(Counter) bool
+	totals  Totals
+	last    map[event.ID]int64 // as of the last Take
+	history []moment           // a second apart, oldest first
+}
+
+type moment struct {
+	time   time.Time
+	totals map[event.ID]int64
+}
+
+const rateSpan = 5 * time.Second
+
+func (m *mirror) Fetch(ctx context.Context, _ int, d fold.Demand) (uint64, error) {
+	totals, err := Fetch(ctx, m.journal, d)
+	if err == nil {
+		m.totals = totals.Only(m.matches)
+	}
+	return totals.Position, err
+}
+
+func (m *mirror) Apply(position uint64, updates [][]byte) error {
+	for _, data := range updates {
+		var u message
+		if err := json.Unmarshal(data, &u); err != nil {
+			return err
+		}
+		c := Counter{Group: text.FromUnicode(u.Group), Name: text.FromUnicode(u.Name), Total: u.Total, Sources: map[string]int64{}}
+		if !m.matches(c) {
+			continue
+		}
+		if i, found := m.totals.find(c.id()); found {
+			maps.Copy(c.Sources, m.totals.Counters[i].Sources) // the caller may hold the old map
+		}
+		for source, total := range u.Sources {
+			c.Sources[text.FromUnicode(source)] = total
+		}
+		m.totals.Set(c)
+	}
+	m.totals.Position = position
+	return nil
+}
+
+func (m *mirror) Take() Update {
+	now := moment{time.Now(), make(map[event.ID]int64, len(m.totals.Counters))}
+	for len(m.history) > 1 && now.time.Sub(m.history[1].time) >= rateSpan {
+		m.history = m.history[1:]
+	}
+	u := Update{Position: m.totals.Position}
+	for _, c := range m.totals.Counters {
+		live := Live{Counter: c}
+		if m.last != nil {
+			then := m.history[0]
+			live.Change = c.Total - m.last[c.id()]
+			live.Rate = float64(c.Total-then.totals[c.id()]) / max(now.time.Sub(then.time), time.Second).Seconds()
+		}
+		now.totals[c.id()], u.Counters = c.Total, append(u.Counters, live)
+	}
+	if m.last == nil || now.time.Sub(m.history[len(m.history)-1].time) >= time.Second {
+		m.history = append(m.history, now)
+	}
+	m.last = now.totals
+	return u
+}

@@ -1,0 +1,106 @@
+package fold
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/tallymill/tallymill/internal/bus"
+	"github.com/tallymill/tallymill/internal/journal"
+)
+
+// progress is what a reader has applied since its pointer moved.
+type progress struct {
+	commits   int64
+	bytes     int64
+	untrimmed bool      // there may be something to trim behind the pointer
+	retryAt   time.Time // after a failure
+}
+
+const (
+	// commitCost is the bytes that take as long to replay as an empty commit.
+	commitCost = 1 << 10
+	// replayFactor bounds what recovery replays, as a multiple of the snapshot.
+	replayFactor = 4
+	smallReplay  = 4 << 20
+)
+
+func (p *progress) add(c journal.Commit) {
+	p.commits++
+	for _, payload := range c.Payloads {
+		p.bytes += int64(len(payload))
+	}
+}
+
+// due reports whether enough has been applied to be worth a snapshot.
+func (p *progress) due(j *journal.Journal, last journal.Pointer) bool {
+	least := min(smallReplay, j.JournalBytes/16/int64(j.Partitions))
+	return p.bytes+p.commits*commitCost >= max(least, replayFactor*last.Snapshot.Bytes)
+}
+
+// checkpoint stores the state, moves the pointer to it and only then trims.
+// If there is no room for the state, the reader carries on and tries later.
+func (f *folder) checkpoint(ctx context.Context) (err error) {
+	if f.progress.commits == 0 || time.Now().Before(f.progress.retryAt) {
+		return nil
+	}
+	snapshot := f.pointer.Snapshot
+	if f.journal.Durable && f.progress.bytes > 0 {
+		began := time.Now()
+		snapshot, err = f.save(ctx)
+		if f.desk.board.Problem("store a snapshot", err); err != nil {
+			f.progress.retryAt = time.Now().Add(max(heartbeat/2, 4*min(time.Since(began), time.Second)))
+			return final(err)
+		}
+	}
+	if f.pointer, err = f.journal.Advance(ctx, f.reader, f.pointer, f.position, snapshot); err != nil {
+		return err
+	}
+	f.trusted, f.progress = f.position, progress{untrimmed: true}
+	f.trim(ctx)
+	return nil
+}
+
+func (f *folder) save(ctx context.Context) (journal.Snapshot, error) {
+	parts, err := f.state.Save()
+	if err != nil {
+		return journal.Snapshot{}, bus.Permanent(err)
+	}
+	snapshot, err := f.journal.Save(ctx, f.reader, parts)
+	if errors.Is(err, journal.ErrStateFull) {
+		var failure error
+		if f.pointer, failure = f.journal.Sweep(ctx, f.reader, f.pointer); bus.IsPermanent(failure) {
+			err = failure
+		}
+	}
+	return snapshot, err
+}
+
+func (f *folder) trim(ctx context.Context) {
+	if f.progress.untrimmed {
+		f.progress.untrimmed = f.journal.Trim(ctx, f.reader, f.pointer) != nil
+	}
+}
+
+// tidy does what failed before, and makes room in a journal that is half full.
+func (f *folder) tidy(ctx context.Context) error {
+	if !f.journal.NATS.IsConnected() {
+		return nil
+	}
+	f.trim(ctx)
+	if f.progress.commits == 0 {
+		return nil
+	}
+	if pulse, _ := f.journal.Pulse(ctx); pulse.Crowded() || !f.progress.retryAt.IsZero() {
+		return f.checkpoint(ctx)
+	}
+	return nil
+}
+
+// leave spares the next holder the replay.
+func (f *folder) leave(ctx context.Context) error {
+	if !f.journal.Durable || !f.journal.NATS.IsConnected() {
+		return nil
+	}
+	return f.checkpoint(ctx)
+}

@@ -1,0 +1,208 @@
+// Package lease shares units of work, such as partitions, among replicas.
+//
+// Members of a group send each other heartbeats that list what they hold, so a
+// lease needs no storage and outlasts a full disk or a restart of the server.
+// Two members can hold one unit for a moment: leases are for efficiency, and
+// the journal's compare-and-set is for safety.
+package lease
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nuid"
+
+	"github.com/tallymill/tallymill/internal/bus"
+	"github.com/tallymill/tallymill/internal/health"
+	"github.com/tallymill/tallymill/internal/journal"
+	"github.com/tallymill/tallymill/internal/wire"
+)
+
+const (
+	beatEvery = 500 * time.Millisecond
+	// A member has gone when this many of our own heartbeats have come back
+	// without one from it. A clock would blame it for our own pauses.
+	missedBeats = 4
+	// listenFirst is how long a newcomer gives the others to speak up.
+	listenFirst = 100 * time.Millisecond
+)
+
+// A Group is the replicas that share some units.
+type Group struct {
+	Role  string
+	Name  string   // a subject token
+	Units []string // their names; the same in every member
+	// Work works on a unit until ctx ends, and then hands it over in good order.
+	Work func(ctx context.Context, unit int) error
+}
+
+type member struct {
+	Group
+	journal *journal.Journal
+	self    claim
+	others  map[string]*peer
+	echoed  uint64 // the last tick that came back
+	held    map[int]*holding
+	ended   chan ending
+}
+
+type peer struct {
+	claim
+	heard uint64 // the value of echoed at the time
+}
+
+type holding struct {
+	release context.CancelFunc
+	board   *health.Board
+}
+
+type ending struct {
+	unit int
+	err  error
+}
+
+// Share works on this process's share of a group's units, until ctx ends,
+// some work fails or the job is deleted.
+func Share(ctx context.Context, j *journal.Journal, g Group) error {
+	m := &member{Group: g, journal: j, others: map[string]*peer{}, held: map[int]*holding{}, ended: make(chan ending)}
+	m.self = claim{ID: nuid.Next(), Joining: bus.Heard(j.NATS, m.subject(), nil)}
+	inbox := make(chan *nats.Msg, 4096)
+	for _, subject := range []string{m.subject(), censusSubject(j)} {
+		sub, err := j.NATS.ChanSubscribe(subject, inbox)
+		if err != nil {
+			return err
+		}
+		defer sub.Unsubscribe() //nolint:errcheck // fails only on a closed connection
+	}
+	defer j.NATS.FlushTimeout(time.Second) //nolint:errcheck // unheard, the leases run out instead
+	ctx, stop := context.WithCancelCause(ctx)
+	var watching sync.WaitGroup
+	defer watching.Wait()
+	defer stop(nil)
+	watching.Go(func() { stop(deleted(ctx, j)) })
+	err := m.run(ctx, inbox)
+	if cause := context.Cause(ctx); bus.IsPermanent(cause) {
+		return cause
+	}
+	return err
+}
+
+// deleted returns an error once the job is no more, or nil when ctx ends.
+func deleted(ctx context.Context, j *journal.Journal) error {
+	for bus.Sleep(ctx, 4*beatEvery) {
+		if err := j.Verify(ctx); bus.IsPermanent(err) {
+			return err
+		}
+	}
+	return nil
+}
+
+func (m *member) subject() string { return m.journal.Subject("lease." + m.Name) }
+
+func (m *member) run(ctx context.Context, inbox <-chan *nats.Msg) (failure error) {
+	tick := time.NewTicker(beatEvery)
+	defer tick.Stop()
+	var joined <-chan time.Time
+	for stop, speak := ctx.Done(), true; ; {
+		if changed := m.rebalance(ctx); changed || speak {
+			m.beat()
+		}
+		if m.self.Leaving && len(m.held) == 0 {
+			return failure
+		}
+		speak = true
+		select {
+		case <-stop:
+			m.self.Leaving, stop = true, nil
+		case <-tick.C:
+			m.self.Tick++
+		case <-joined:
+			m.self.Joining = false
+		case e := <-m.ended:
+			delete(m.held, e.unit)
+			if e.err != nil && failure == nil {
+				failure, m.self.Leaving = e.err, true
+			}
+		case msg := <-inbox:
+			var own bool
+			if own, speak = m.hear(msg); own && joined == nil {
+				joined = time.After(listenFirst)
+			}
+		}
+	}
+}
+
+func (m *member) beat() {
+	_ = m.journal.NATS.Publish(m.subject(), wire.Marshal(m.claim())) // there is another soon
+}
+
+func (m *member) claim() claim {
+	c := m.self
+	c.Holds = slices.Sorted(maps.Keys(m.held))
+	return c
+}
+
+// hear takes in a message. It reports whether that was our own heartbeat, or
+// one of a stranger who should hear from us.
+func (m *member) hear(msg *nats.Msg) (own, stranger bool) {
+	if msg.Subject != m.subject() {
+		_ = msg.Respond(wire.Marshal(m.describe())) // the census then lacks us
+		return false, false
+	}
+	c, err := wire.Unmarshal[claim](msg.Data)
+	switch {
+	case err != nil:
+	case c.ID == m.self.ID:
+		m.echoed = c.Tick
+		maps.DeleteFunc(m.others, func(_ string, p *peer) bool { return m.echoed-p.heard > missedBeats })
+		return true, false
+	default:
+		stranger = m.others[c.ID] == nil
+		m.others[c.ID] = &peer{c, m.echoed}
+	}
+	return false, stranger
+}
+
+// rebalance starts and stops work as the plan says, and reports whether it started any.
+func (m *member) rebalance(ctx context.Context) (started bool) {
+	claims := []claim{m.claim()}
+	for _, p := range m.others {
+		claims = append(claims, p.claim)
+	}
+	mine := plan(m.self.ID, claims, len(m.Units))
+	for unit, h := range m.held {
+		if !slices.Contains(mine, unit) {
+			h.release()
+		}
+	}
+	for _, unit := range mine {
+		if m.held[unit] == nil && !m.self.Joining && ctx.Err() == nil {
+			m.start(ctx, unit)
+			started = true
+		}
+	}
+	return started
+}
+
+func (m *member) start(ctx context.Context, unit int) {
+	ctx, board := health.With(ctx)
+	ctx, release := context.WithCancel(ctx)
+	m.held[unit] = &holding{release, board}
+	go func() {
+		defer release()
+		err := m.Work(ctx, unit)
+		if err != nil && ctx.Err() != nil {
+			if !errors.Is(err, context.Cause(ctx)) {
+				slog.Warn(m.Units[unit]+" is left as it was last stored", "error", err)
+			}
+			err = nil
+		}
+		m.ended <- ending{unit, err}
+	}()
+}
