@@ -3,6 +3,7 @@ package tallymill
 import (
 	"fmt"
 	"reflect"
+	"slices"
 
 	"github.com/vmihailenco/msgpack/v5"
 
@@ -72,6 +73,12 @@ func check(spec job.Table, types ...reflect.Type) error {
 	}
 	if len(spec.Keys) == 0 {
 		return fmt.Errorf("job %s: Keys needs at least one name", spec.Name)
+	}
+	names := slices.Concat(spec.Keys, spec.Columns)
+	for i, name := range names {
+		if slices.Contains(names[:i], name) {
+			return fmt.Errorf("job %s has two columns called %s; rename one, with Keys or a msgpack tag", spec.Name, name)
+		}
 	}
 	for _, t := range types {
 		if err := wire.Check(t); err != nil {

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"math"
+	"math/big"
 	"reflect"
 	"slices"
 	"strconv"
@@ -189,10 +190,28 @@ func refusal[S any](t *testing.T) error {
 	return failure(t, job, tallymill.Options{Inputs: []string{"never looked for"}})
 }
 
+type writeOnly int
+
+func (writeOnly) MarshalText() ([]byte, error) { return []byte("high"), nil }
+
 func TestJobsThatCannotWorkAreRefusedBeforeReading(t *testing.T) {
 	type hidden struct{ Count, sum int } //nolint:unused // the field is there to be refused
 	wantError(t, refusal[hidden](t), "job refused", "field sum", "unexported")
 	wantError(t, refusal[map[string][]*hidden](t), "field sum")
+	type Inner struct{ N int }
+	type shadowing struct {
+		Inner
+		N int
+	}
+	type stamped struct {
+		time.Time
+		N int
+	}
+	wantError(t, refusal[shadowing](t), "two fields that msgpack calls N")
+	wantError(t, refusal[stamped](t), "embedded time.Time alone")
+	wantError(t, refusal[writeOnly](t), "not both")
+	wantError(t, refusal[map[string]big.Int](t), "use *big.Int")
+	wantError(t, failure(t, tallymill.Aggregate("c", countWords, agg.Sum[int64]{}, tallymill.Keys("value")), reading("")), "two columns called value")
 	wantError(t, refusal[any](t), "cannot carry interface")
 	wantError(t, refusal[struct{ Done chan int }](t), "cannot carry chan int")
 	wantError(t, failure(t, tallymill.Aggregate("v", pairs[hidden], own[hidden, int, int]{}), reading("")), "field sum")

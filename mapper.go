@@ -47,7 +47,7 @@ func (m *lineMapper[V, S]) Map(block *lines.Block) error {
 			more = true
 			m.undo()
 			m.tally.Reject(event.Failed, func() event.Sample {
-				return event.Sample{Origin: block.Origin, Offset: scanner.Offset(), Line: m.line, Cause: failure.Error()}
+				return event.Sample{Origin: block.Origin, Offset: scanner.Offset(), Line: m.line, Cause: failure.Error(), Err: failure}
 			})
 		}
 		if err := m.combiner.Fold(); err != nil {

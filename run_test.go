@@ -173,3 +173,19 @@ func goroutines() map[string]string {
 	}
 	return stacks
 }
+
+func TestAMapErrorIsReturnedWhileInputIsIdle(t *testing.T) {
+	idle, w := io.Pipe()
+	defer w.Close()
+	job := tallymill.Aggregate("failing", func(_ *tallymill.Context[int], line string) error {
+		if line != "bad" {
+			return nil
+		}
+		time.Sleep(50 * time.Millisecond) // the other worker starts to wait for input
+		return io.ErrNoProgress
+	}, agg.Sum[int]{})
+	input := io.MultiReader(strings.NewReader("bad\n"+strings.Repeat("line\n", 60_000)), idle)
+	if err := failure(t, job, tallymill.Options{Reader: input, Workers: 2}); !errors.Is(err, io.ErrNoProgress) {
+		t.Errorf("got %v, want the map's error", err)
+	}
+}

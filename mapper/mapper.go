@@ -98,13 +98,15 @@ func (m *mapper) resume(ctx context.Context) error {
 }
 
 func (m *mapper) rounds(ctx, publishing context.Context, split *journal.Split) error {
+	ctx, fail := context.WithCancelCause(ctx)
+	defer fail(nil)
 	var underWay *publication
 	for rescan := true; ; rescan = false {
 		if m.syncs.accept() || rescan {
 			m.source.Rescan()
 		}
 		began := time.Now()
-		c, end, err := m.round(ctx)
+		c, end, err := m.round(ctx, fail)
 		if err != nil {
 			return err
 		}

@@ -44,12 +44,6 @@ func (d *dealer) deal(ctx context.Context, buffer *lines.Buffer, grown int) (lin
 	return block, err == nil
 }
 
-func (d *dealer) stop() {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	d.room = 0
-}
-
 // A commit is the outcome of a round.
 type commit struct {
 	entries []journal.Entry
@@ -58,13 +52,15 @@ type commit struct {
 
 // round maps until it is time to commit. It returns what to commit, and io.EOF
 // or source.ErrCaughtUp if that is why it ended. The end of ctx is io.EOF.
-func (m *mapper) round(ctx context.Context) (c commit, end, err error) {
+// A worker that fails calls fail, which must end ctx: another may be waiting
+// for input.
+func (m *mapper) round(ctx context.Context, fail context.CancelCauseFunc) (c commit, end, err error) {
 	d := &dealer{source: m.source, room: m.CommitBytes, deadline: time.Now().Add(m.Round)}
 	var group errgroup.Group
 	for _, w := range m.workers {
 		group.Go(func() error {
 			if err := w.work(ctx, d); err != nil {
-				d.stop()
+				fail(err)
 				return err
 			}
 			return w.mapper.Flush(w.router)
@@ -149,7 +145,7 @@ func (w *worker) work(ctx context.Context, d *dealer) error {
 			return err
 		}
 		if s, failed := w.tally.First(event.Failed); failed && !w.endless {
-			return errors.New(s.String())
+			return fmt.Errorf("%s, offset %d: %w", s.Origin, s.Offset, s.Err)
 		}
 	}
 }

@@ -45,6 +45,7 @@ type Sample struct {
 	Offset  int64  `msgpack:"offset"`  // of the line, in the decompressed input
 	Line    string `msgpack:"line"`    // its first SampleBytes
 	Cause   string `msgpack:"cause"`
+	Err     error  `msgpack:"-" json:"-"` // the cause itself, until the sample leaves its mapper
 }
 
 // String gives the place and the cause.

@@ -23,7 +23,7 @@ type Table[S any] struct {
 const pageSize = raw.PageSize
 
 type entry[S any] struct {
-	key   key
+	_     key // the dictionary's
 	state S
 }
 

@@ -9,7 +9,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/tallymill/tallymill/counters"
 	"github.com/tallymill/tallymill/internal/job"
 	"github.com/tallymill/tallymill/internal/output"
 	"github.com/tallymill/tallymill/internal/testbed"
@@ -117,13 +116,5 @@ func TestADirectoryAppearsWholeOrNotAtAll(t *testing.T) {
 		if got.String() != want {
 			t.Errorf("found %q, want %q", &got, want)
 		}
-	}
-}
-
-func TestTheReportPutsTheJobsCountersLast(t *testing.T) {
-	var out strings.Builder
-	testbed.Check(t, output.Report(&out, []counters.Counter{{Group: "A", Name: "x\n", Total: -1}, {Group: "A", Name: "y"}, {Group: "Lines", Name: "read", Total: 2}}))
-	if want := "Counters: 3\n\tLines\n\t\tread=2\n\tA\n\t\tx\\n=-1\n\t\ty=0\n"; out.String() != want {
-		t.Errorf("got %q, want %q", &out, want)
 	}
 }

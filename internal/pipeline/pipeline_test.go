@@ -147,3 +147,24 @@ func TestKeptLinesPassThroughASmallerJournal(t *testing.T) {
 		return nil
 	}))
 }
+
+func TestStatesWithLongFieldNamesFitTheirCommits(t *testing.T) {
+	type shifts struct{ SeenInTheMorningShift, SeenInTheEveningShift, SeenDuringTheWeekend, SeenOnAPublicHoliday bool }
+	emit := func(c *tallymill.Context[shifts], line string) error {
+		c.Emit(line, shifts{})
+		return nil
+	}
+	compiled, err := tallymill.Aggregate("wide", emit, agg.Combine(func(a, _ shifts) shifts { return a })).Compile()
+	testbed.Check(t, err)
+	var text strings.Builder
+	for i := range 50_000 {
+		fmt.Fprintln(&text, i)
+	}
+	config := pipeline.Config{Stdin: strings.NewReader(text.String()), Format: lines.Format{BlockSize: 4 << 10}, Layout: journal.Layout{JournalBytes: 4 << 20}}
+	testbed.Check(t, pipeline.Run(testbed.Context(t), compiled, config, func(r pipeline.Results) error {
+		if r.Tables[0].Len != 50_000 {
+			t.Errorf("got %d rows, want 50000", r.Tables[0].Len)
+		}
+		return nil
+	}))
+}

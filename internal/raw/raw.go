@@ -98,6 +98,6 @@ func Touch[T any](items []*T, size int) (sum uint64) {
 	return sum
 }
 
-// Padding, at the end of a struct that one goroutine writes all the time, keeps
+// Padding ends a struct that one goroutine writes all the time, and keeps
 // the next struct in memory out of its cache lines.
 type Padding [128]byte

@@ -6,6 +6,7 @@ import (
 	"github.com/tallymill/tallymill/counters/event"
 	"github.com/tallymill/tallymill/internal/keytable"
 	"github.com/tallymill/tallymill/internal/raw"
+	"github.com/tallymill/tallymill/internal/wire"
 	"github.com/tallymill/tallymill/shuffle"
 )
 
@@ -36,7 +37,12 @@ const (
 // NewCombiner returns an empty Combiner.
 func (d *Def[V, S]) NewCombiner() *Combiner[V, S] {
 	size, fixed := stateSize[S]()
-	c := &Combiner[V, S]{def: d, perKey: size}
+	var empty wire.Buffer // its field names can outweigh a state
+	_ = func() (err error) {
+		defer d.guard(&err)
+		return d.Encode(wire.NewEncoder(&empty), new(S)) // an error comes again with a real state
+	}()
+	c := &Combiner[V, S]{def: d, perKey: size + len(empty)}
 	if !fixed {
 		c.perRecord = 64
 	}
