@@ -13,6 +13,7 @@ import (
 	"github.com/tallymill/tallymill/internal/pipeline"
 	"github.com/tallymill/tallymill/internal/tuple"
 	"github.com/tallymill/tallymill/internal/wire"
+	"github.com/tallymill/tallymill/mapper/lines"
 	"github.com/tallymill/tallymill/reducer"
 )
 
@@ -60,7 +61,10 @@ func Run[R any](ctx context.Context, job *Job[R], o Options) (*Result[R], error)
 	if len(o.Inputs) == 0 && o.Reader == nil {
 		return nil, errors.New("there is nothing to read; set Options.Inputs or Options.Reader")
 	}
-	config := pipeline.Config{Inputs: o.Inputs, Stdin: o.Reader, Encoding: o.Encoding}
+	config := pipeline.Config{Inputs: o.Inputs, Stdin: o.Reader}
+	if config.Format.Encoding, err = lines.LookUp(o.Encoding); err != nil {
+		return nil, err
+	}
 	config.Format.Limit, config.Mapper.Workers, config.Layout.Partitions = o.MaxLine, o.Workers, o.Partitions
 
 	var result Result[R]

@@ -52,10 +52,14 @@ type Totals struct {
 
 // Get returns the total of a counter, which is 0 if it was never counted.
 func (t Totals) Get(group, name string) int64 {
-	if i, found := t.find(event.ID{Group: group, Name: name}); found {
-		return t.Counters[i].Total
+	return t.counter(event.ID{Group: group, Name: name}).Total
+}
+
+func (t Totals) counter(id event.ID) Counter {
+	if i, found := t.find(id); found {
+		return t.Counters[i]
 	}
-	return 0
+	return Counter{}
 }
 
 // Only returns t with just the counters that keep accepts.

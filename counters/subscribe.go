@@ -5,11 +5,11 @@ import (
 	"encoding/json"
 	"iter"
 	"maps"
+	"slices"
 	"time"
 
 	"github.com/nats-io/nats.go"
 
-	"github.com/tallymill/tallymill/counters/event"
 	"github.com/tallymill/tallymill/internal/fold"
 	"github.com/tallymill/tallymill/internal/journal"
 	"github.com/tallymill/tallymill/internal/text"
@@ -23,11 +23,16 @@ type Update struct {
 
 // Live is a counter and how it is moving.
 type Live struct {
-	Counter
-	// Change is since the last Update, and 0 in the first.
-	Change int64
-	// Rate is the change in a second, over the last five.
-	Rate float64
+	Group, Name string
+	Motion
+	Sources map[string]Motion // by where the lines came from
+}
+
+// A Motion is a total and how it is moving.
+type Motion struct {
+	Total  int64
+	Change int64   // since the last Update, and 0 in the first
+	Rate   float64 // the change in a second, over the last five
 }
 
 // Subscribe follows the counters of a job that [Match] a pattern. It yields the
@@ -54,13 +59,13 @@ type mirror struct {
 	journal *journal.Journal
 	matches func(Counter) bool
 	totals  Totals
-	last    map[event.ID]int64 // as of the last Take
-	history []moment           // a second apart, oldest first
+	last    *moment  // as of the last Take
+	history []moment // a second apart, oldest first
 }
 
 type moment struct {
 	time   time.Time
-	totals map[event.ID]int64
+	totals Totals
 }
 
 const rateSpan = 5 * time.Second
@@ -83,9 +88,7 @@ func (m *mirror) Apply(position uint64, updates [][]byte) error {
 		if !m.matches(c) {
 			continue
 		}
-		if i, found := m.totals.find(c.id()); found {
-			maps.Copy(c.Sources, m.totals.Counters[i].Sources) // the caller may hold the old map
-		}
+		maps.Copy(c.Sources, m.totals.counter(c.id()).Sources) // the history holds the old map
 		for source, total := range u.Sources {
 			c.Sources[text.FromUnicode(source)] = total
 		}
@@ -96,23 +99,29 @@ func (m *mirror) Apply(position uint64, updates [][]byte) error {
 }
 
 func (m *mirror) Take() Update {
-	now := moment{time.Now(), make(map[event.ID]int64, len(m.totals.Counters))}
+	now := moment{time.Now(), Totals{Counters: slices.Clone(m.totals.Counters)}}
+	if m.last == nil {
+		m.last, m.history = &now, []moment{now}
+	}
 	for len(m.history) > 1 && now.time.Sub(m.history[1].time) >= rateSpan {
 		m.history = m.history[1:]
 	}
-	u := Update{Position: m.totals.Position}
-	for _, c := range m.totals.Counters {
-		live := Live{Counter: c}
-		if m.last != nil {
-			then := m.history[0]
-			live.Change = c.Total - m.last[c.id()]
-			live.Rate = float64(c.Total-then.totals[c.id()]) / max(now.time.Sub(then.time), time.Second).Seconds()
-		}
-		now.totals[c.id()], u.Counters = c.Total, append(u.Counters, live)
+	seconds := max(now.time.Sub(m.history[0].time), time.Second).Seconds()
+	motion := func(total, last, then int64) Motion {
+		return Motion{total, total - last, float64(total-then) / seconds}
 	}
-	if m.last == nil || now.time.Sub(m.history[len(m.history)-1].time) >= time.Second {
+
+	u := Update{Position: m.totals.Position}
+	for _, c := range now.totals.Counters {
+		last, then := m.last.totals.counter(c.id()), m.history[0].totals.counter(c.id())
+		live := Live{c.Group, c.Name, motion(c.Total, last.Total, then.Total), make(map[string]Motion, len(c.Sources))}
+		for source, total := range c.Sources {
+			live.Sources[source] = motion(total, last.Sources[source], then.Sources[source])
+		}
+		u.Counters = append(u.Counters, live)
+	}
+	if m.last = &now; now.time.Sub(m.history[len(m.history)-1].time) >= time.Second {
 		m.history = append(m.history, now)
 	}
-	m.last = now.totals
 	return u
 }

@@ -75,7 +75,7 @@ func (p *partition) Apply(c journal.Commit) error {
 func (p *partition) Save() ([][]byte, error) {
 	var w shuffle.Writer
 	for _, s := range p.shares {
-		if err := s.Store.Save(&w); err != nil {
+		if err := s.Save(&w); err != nil {
 			return nil, err
 		}
 	}

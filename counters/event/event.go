@@ -40,11 +40,11 @@ type Delta struct {
 
 // A Sample shows one line that was not mapped.
 type Sample struct {
-	Counter string `msgpack:"counter"` // its counter in the ledger
-	Origin  string `msgpack:"origin"`  // a file or subject
-	Offset  int64  `msgpack:"offset"`  // of the line, in the decompressed input
-	Line    string `msgpack:"line"`    // its first SampleBytes
-	Cause   string `msgpack:"cause"`
+	Counter string `msgpack:"counter" json:"counter"` // its counter in the ledger
+	Origin  string `msgpack:"origin" json:"origin"`   // a file or subject
+	Offset  int64  `msgpack:"offset" json:"offset"`   // of the line, in the decompressed input
+	Line    string `msgpack:"line" json:"line"`       // its first SampleBytes
+	Cause   string `msgpack:"cause" json:"cause"`
 	Err     error  `msgpack:"-" json:"-"` // the cause itself, until the sample leaves its mapper
 }
 

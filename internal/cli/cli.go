@@ -96,7 +96,8 @@ The exit status is 0 when done, 1 on failure and 2 for wrong usage.`,
 		},
 	}
 	root.SetFlagErrorFunc(func(_ *cobra.Command, err error) error { return explainValue(err) })
-	root.AddCommand(a.runCommand())
+	root.AddCommand(a.runCommand(), a.serverCommand(), a.mapperCommand(), a.reducerCommand(), a.countersCommand(),
+		a.sendCommand(), a.resultsCommand(), a.statusCommand(), a.jobsCommand())
 	root.InitDefaultCompletionCmd()
 	root.InitDefaultHelpCmd()
 	refuseUnknownCommands(root)
@@ -119,17 +120,17 @@ func refuseUnknownCommands(root *cobra.Command) {
 	}
 }
 
-// use returns a usage line, without JOB if the program is its own job.
+// use returns a usage line, without JOB or NAME if the program is its own job.
 func (a *app) use(line string) string {
 	if a.jobs.Own != nil {
-		return strings.Replace(line, " JOB", "", 1)
+		return strings.NewReplacer(" JOB", "", " NAME", "", " [NAME]", "").Replace(line)
 	}
 	return line
 }
 
 func (a *app) examples(lines ...string) string {
 	for i, line := range lines {
-		lines[i] = "  " + a.name + " " + strings.Replace(a.use(line), " JOB", " wordcount", 1)
+		lines[i] = "  " + a.name + " " + strings.NewReplacer(" JOB", " wordcount", " NAME", " wordcount").Replace(a.use(line))
 	}
 	return strings.Join(lines, "\n")
 }

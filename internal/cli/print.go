@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"os"
 
@@ -36,11 +37,24 @@ func (p *printer) check(cmd *cobra.Command) error {
 	return nil
 }
 
+// redraws reports whether changes are shown by redrawing a table.
+func (p *printer) redraws() bool {
+	return p.format == "table" || p.format == "" && isTerminal(os.Stdout)
+}
+
 func (p *printer) writer(ctx context.Context, columns []string) output.Writer {
-	format := p.format
-	if format == "" && isTerminal(os.Stdout) {
-		format = "table"
+	if p.redraws() {
+		return stdout(ctx, "table", columns)
 	}
+	return stdout(ctx, p.format, columns)
+}
+
+// lineWriter is for changes, as they come.
+func (p *printer) lineWriter(ctx context.Context, columns []string) output.Writer {
+	return stdout(ctx, cmp.Or(p.format, "json"), columns)
+}
+
+func stdout(ctx context.Context, format string, columns []string) output.Writer {
 	out := &background{ctx: ctx, w: os.Stdout}
 	return awaited{output.New(out, format, columns), out}
 }

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"log/slog"
@@ -13,6 +14,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/tallymill/tallymill/internal/job"
+	"github.com/tallymill/tallymill/internal/journal"
 	"github.com/tallymill/tallymill/internal/output"
 	"github.com/tallymill/tallymill/internal/pipeline"
 	"github.com/tallymill/tallymill/mapper/source"
@@ -26,6 +28,7 @@ type run struct {
 	parts        int
 	countersFile string
 	quiet        bool
+	watching     bool
 }
 
 func (a *app) runCommand() *cobra.Command {
@@ -39,10 +42,12 @@ An INPUT is a file, a directory, a glob (** matches any depth) or - for standard
 input, which is the default. Directories and globs pass over names that start
 with _ or a dot. Files that end in .gz, .bz2 or .zst are decompressed.
 
-Rows go to standard output, sorted by key, and the counters to standard error.`,
+Rows go to standard output, sorted by key, and the counters to standard error.
+With --follow, that happens when the run is stopped.`,
 		Example: a.examples(
 			"run JOB book.txt",
 			"run JOB --top 10 'logs/**/*.gz'",
+			"run JOB --follow --data state --listen :4222 '/var/log/app/*.log'",
 			"run JOB --format json < book.txt",
 			"run JOB input/ --out output --parts 3 --counters counters.tsv",
 		),
@@ -65,10 +70,13 @@ Rows go to standard output, sorted by key, and the counters to standard error.`,
 	flags.IntVar(&r.parts, "parts", 1, "spread --out over `N` part files, as Hadoop's N reducers would")
 	flags.StringVar(&r.countersFile, "counters", "", "also write the counters to `FILE`, as TSV")
 	flags.BoolVarP(&r.quiet, "quiet", "q", false, "show no progress and no counter report")
-	flags.StringVar(&r.config.Encoding, "encoding", "", "the input's character set, a `NAME` such as gbk or latin1 (default utf-8)")
-	flags.Var(size[int]{&r.config.Format.Limit}, "max-line", "count longer lines as oversized (default 16MiB)")
-	flags.IntVar(&r.config.Mapper.Workers, "workers", 0, "map on `N` goroutines (default: one for each core)")
-	flags.IntVar(&r.config.Layout.Partitions, "partitions", 0, "reduce the keys in `N` partitions (default 16)")
+	flags.BoolVarP(&r.config.Follow, "follow", "f", false, "keep reading as files grow, appear and rotate, until stopped")
+	flags.BoolVar(&r.watching, "watch", false, "show rows as they change (default with --follow on a terminal)")
+	flags.StringVar(&r.config.Server.Data, "data", "", "keep results and positions in the folder `DIR`, and go on from there")
+	flags.StringVar(&r.config.Server.Listen, "listen", "", "open the NATS port on `HOST:PORT`, for senders and subscribers")
+	flags.StringVar(&r.config.NATS, "nats", "", "use the NATS server at `URL`, and keep the job there")
+	addMapperFlags(cmd, &r.config.Mapper, &r.config.Format)
+	addLayoutFlags(cmd, &r.config.Layout)
 	return cmd
 }
 
@@ -80,11 +88,13 @@ func (r *run) check(cmd *cobra.Command) error {
 		return usagef("--parts needs --out")
 	case r.out != "" && r.format != "":
 		return usagef("--out writes Hadoop's layout, so it cannot go with --format; redirect standard output instead")
+	case r.watching && !r.config.Follow:
+		return usagef("--watch needs --follow")
 	}
 	if err := r.config.Check(); err != nil {
 		return usageError{err}
 	}
-	return r.printer.check(cmd)
+	return cmp.Or(r.printer.check(cmd), r.checkWatch(r.watching))
 }
 
 func (r *run) run(ctx context.Context, compiled *job.Job) (err error) {
@@ -99,20 +109,44 @@ func (r *run) run(ctx context.Context, compiled *job.Job) (err error) {
 		}
 		defer dir.Discard()
 	}
-	if typed := r.config.Inputs[0] == source.Stdin && isTerminal(os.Stdin); typed {
+	switch typed := r.config.Inputs[0] == source.Stdin && isTerminal(os.Stdin); {
+	case r.watching, r.config.Follow && r.redraws() && isTerminal(os.Stdout) && !typed:
+		r.config.Beside = r.showChanges
+	case typed:
 		slog.Info("reading what you type; end with Ctrl-D")
-	} else if !r.quiet && isTerminal(os.Stderr) {
+	case !r.quiet && !r.config.Follow && isTerminal(os.Stderr):
 		r.config.Progress = showProgress
 	}
-	return pipeline.Run(ctx, compiled, r.config, func(results pipeline.Results) error {
-		return r.finish(ctx, results, dir)
+	if !r.config.Follow {
+		return pipeline.Run(ctx, compiled, r.config, func(results pipeline.Results) error { return r.finish(ctx, results, dir) })
+	}
+	finished := false
+	err = pipeline.Run(ctx, compiled, r.config, func(results pipeline.Results) error {
+		finished = true
+		return r.finish(context.WithoutCancel(ctx), results, dir)
 	})
+	if !finished {
+		return untilStopped(ctx, err)
+	}
+	return err
+}
+
+// showChanges watches the first table until the input ends, and then makes way
+// for the final rows.
+func (r *run) showChanges(ctx context.Context, j *journal.Journal) error {
+	table := j.Spec.Tables[0]
+	s := newScreen(ctx, output.Columns(table))
+	defer s.erase()
+	return r.watch(ctx, j, table, s)
 }
 
 func (r *run) finish(ctx context.Context, results pipeline.Results, dir *output.Directory) (err error) {
 	if dir != nil {
 		err = r.write(ctx, dir, results.Tables[0])
 	} else {
+		if r.watching && !r.redraws() {
+			r.format = cmp.Or(r.format, "json") // as the changes were
+		}
 		err = r.print(ctx, results.Tables[0])
 	}
 	if err != nil && !errors.Is(err, syscall.EPIPE) {

@@ -24,6 +24,24 @@ type Demand struct {
 	Patience time.Duration
 }
 
+// Failover is the patience that outlasts the replacement of a dead reader.
+const Failover = 5 * time.Second
+
+// Latest returns the demand for all that has been committed.
+func Latest(ctx context.Context, j *journal.Journal, patience time.Duration) (Demand, error) {
+	if patience > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, 2*patience)
+		defer cancel()
+	}
+	d := Demand{Patience: patience}
+	err := bus.Retry(ctx, "read the journal", func() (err error) {
+		d.After, err = j.Head(ctx)
+		return err
+	})
+	return d, err
+}
+
 // An Answer arrives in parts, all as of one position.
 type Answer struct {
 	Position uint64

@@ -117,6 +117,7 @@ func (f *folder) load(ctx context.Context) (err error) {
 		return err
 	}
 	f.trusted, f.live.announced = f.position, f.position
+	f.report()
 	_, err = f.state.News(Span{}) // a snapshot is no news
 	return err
 }
@@ -182,7 +183,11 @@ func (f *folder) apply(c journal.Commit) error {
 	if len(c.Payloads) > 0 {
 		f.live.changed()
 	}
+	f.report()
+	return nil
+}
+
+func (f *folder) report() {
 	f.desk.board.Set(health.Position, int64(f.position))
 	f.desk.board.Set(health.Keys, int64(f.state.Len()))
-	return nil
 }

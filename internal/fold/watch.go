@@ -50,7 +50,7 @@ func Watch[T any](ctx context.Context, j *journal.Journal, topic Topic, mirror M
 		}()
 		defer func() {
 			stop()
-			for range w.fresh { //nolint:revive // waits for the watcher to end
+			for range w.fresh { // waits for the watcher to end
 			}
 		}()
 		for range w.fresh {

@@ -151,6 +151,14 @@ func (j *Journal) Verify(ctx context.Context) error {
 	return err
 }
 
+// CheckShared returns an error unless other processes may read the journal.
+func (j *Journal) CheckShared() error {
+	if !j.Durable {
+		return fmt.Errorf("job %s is kept in the memory of its `run`, which reduces all of it; restart that with --data to add replicas", j.Spec.Name)
+	}
+	return nil
+}
+
 // List returns the names of the stored jobs, in order.
 func List(ctx context.Context, nc *nats.Conn) (names []string, err error) {
 	js, err := jetstream.New(nc)

@@ -43,6 +43,13 @@ func (l Layout) Check() error {
 	return nil
 }
 
+// FitLines makes room in the journal for the records of lines of a given length.
+func (l *Layout) FitLines(longest int) {
+	if need := 16 * int64(longest); l.JournalBytes == 0 && need > l.withDefaults().JournalBytes {
+		l.JournalBytes = need
+	}
+}
+
 func (l Layout) withDefaults() Layout {
 	queue := int64(256 << 20)
 	if l.Durable {

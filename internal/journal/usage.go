@@ -18,6 +18,9 @@ type Usage struct {
 // Crowded reports whether the stream is more than half full.
 func (u Usage) Crowded() bool { return u.Bytes > u.Limit/2 }
 
+// Full reports whether the stream may be refusing messages.
+func (u Usage) Full() bool { return u.Limit > 0 && u.Limit-u.Bytes < 1<<20 }
+
 // Storage says how full a job's streams are.
 type Storage struct {
 	Input   Usage `json:"input"`

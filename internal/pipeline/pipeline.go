@@ -5,101 +5,95 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"time"
 
 	"golang.org/x/sync/errgroup"
 
 	"github.com/tallymill/tallymill/counters"
-	"github.com/tallymill/tallymill/counters/event"
-	"github.com/tallymill/tallymill/internal/fold"
 	"github.com/tallymill/tallymill/internal/job"
 	"github.com/tallymill/tallymill/internal/journal"
 	"github.com/tallymill/tallymill/internal/server"
 	"github.com/tallymill/tallymill/mapper"
-	"github.com/tallymill/tallymill/mapper/source"
+	"github.com/tallymill/tallymill/mapper/stream"
 	"github.com/tallymill/tallymill/reducer"
 )
 
-// Results are what a job has made of its input.
-type Results struct {
-	Counters counters.Totals
-	Tables   []*reducer.Rows
-}
-
-// Run maps the input to its end, and calls use with the results while the reducers
-// are still there to send the rows.
+// Run maps the input to its end or, with Follow, until ctx ends. It then calls
+// use with the results, while the reducers are still there to send the rows.
 func Run(ctx context.Context, compiled *job.Job, c Config, use func(Results) error) (err error) {
 	if err := c.Check(); err != nil {
 		return err
 	}
-	src, err := source.NewList(c.Inputs, c.Stdin, c.Format)
+	in, err := openInput(c)
 	if err != nil {
 		return err
 	}
-	defer src.Close()
-	srv, err := server.Start(server.Config{})
+	defer in.close()
+	nc, disconnect, err := server.Reach(ctx, c.NATS, c.Server)
 	if err != nil {
 		return err
 	}
-	defer func() { err = errors.Join(err, srv.Close()) }()
-	nc, err := srv.Connect()
-	if err != nil {
-		return err
-	}
-	defer nc.Close()
+	defer func() { err = errors.Join(err, disconnect()) }()
 	j, err := journal.Define(ctx, nc, compiled.Spec, c.Layout)
 	if err != nil {
 		return err
 	}
+	if err := j.CheckShared(); err != nil && c.NATS != "" {
+		return err
+	}
 
-	ctx, stop := context.WithCancel(ctx)
+	// The readers outlast the mappers, whose last commits they must make room for.
+	serving, stop := context.WithCancel(context.WithoutCancel(ctx))
 	defer stop()
-	group, ctx := errgroup.WithContext(ctx)
-	group.Go(func() error { return counters.Serve(ctx, j) })
-	group.Go(func() error { return reducer.Serve(ctx, j, compiled) })
+	group, serving := errgroup.WithContext(serving)
+	group.Go(func() error { return counters.Serve(serving, j) })
+	group.Go(func() error { return reducer.Serve(serving, j, compiled) })
 	group.Go(func() error {
 		defer stop()
-		c.Mapper.Split, c.Mapper.Source = "local", "local"
-		c.Mapper.Round = time.Hour // nobody is watching, and nothing would survive a crash
-		stopProgress := func() {}
-		if c.Progress != nil {
-			stopProgress = c.Progress(src.Progress)
+		ctx, cancel := context.WithCancel(ctx)
+		defer cancel()
+		context.AfterFunc(serving, cancel)
+		if err := mapAll(ctx, mapper.Service{Journal: j, Job: compiled, Format: c.Format, Config: c.Mapper}, c, in); err != nil {
+			return err
 		}
-		err := mapper.Run(ctx, j, compiled, src, c.Mapper)
-		if stopProgress(); err != nil || ctx.Err() != nil {
-			return cmp.Or(context.Cause(ctx), err)
+		if c.Follow {
+			ctx = serving
 		}
-		results, err := collect(ctx, j)
+		results, err := collect(ctx, j, c)
 		if err != nil {
 			return err
 		}
-		defer warn(results.Counters)
+		if !c.Follow {
+			defer warn(results.Counters)
+		}
 		return use(results)
 	})
 	return group.Wait()
 }
 
-// collect asks for the results of all that has been committed.
-func collect(ctx context.Context, j *journal.Journal) (r Results, err error) {
-	var demand fold.Demand
-	if demand.After, err = j.Head(ctx); err != nil {
-		return r, err
+// mapAll maps the input, and meanwhile any lines that are published to the job.
+func mapAll(ctx context.Context, s mapper.Service, c Config, in *input) error {
+	beside, stop := context.WithCancel(ctx)
+	defer stop()
+	group, beside := errgroup.WithContext(beside)
+	open := c.NATS != "" || c.Server.Listen != ""
+	if open || c.Layout.Durable {
+		group.Go(func() error { return s.Shards(beside) })
 	}
-	if r.Counters, err = counters.Fetch(ctx, j, demand); err != nil {
-		return r, err
+	if c.Beside != nil {
+		group.Go(func() error { return c.Beside(beside, s.Journal) })
 	}
-	var keys int64
-	for _, table := range j.Spec.Tables {
-		rows, err := reducer.Fetch(ctx, j, table, demand)
-		if err != nil {
-			return r, err
+	group.Go(func() error {
+		err := in.run(beside, s, c)
+		switch {
+		case c.Follow && open && err == nil:
+			return nil // the input stream has no end
+		case !c.Follow && beside.Err() != nil:
+			return cmp.Or(context.Cause(beside), err)
+		case !c.Follow && err == nil && (open || c.Layout.Durable):
+			err = stream.Drained(beside, s.Journal)
 		}
-		r.Tables = append(r.Tables, rows)
-		keys += rows.Len
-	}
-	// An aggregate gives one row for each key.
-	for _, name := range []string{"REDUCE_INPUT_GROUPS", "REDUCE_OUTPUT_RECORDS"} {
-		r.Counters.Set(counters.Counter{Group: event.Framework, Name: name, Total: keys})
-	}
-	return r, nil
+		stop()
+		return err
+	})
+	return group.Wait()
 }

@@ -3,12 +3,15 @@ package lines
 import (
 	"bytes"
 	"cmp"
+	"fmt"
 	"io"
 )
 
 const (
 	// DefaultLimit is the longest line that is mapped, unless Format says otherwise.
 	DefaultLimit = 16 << 20
+	// MaxLimit keeps the records of one line within the largest commit.
+	MaxLimit = 256 << 20
 	// blockSize keeps a block in its core's cache while it is mapped.
 	blockSize = 256 << 10
 	// sampleSize is how much of an oversized line is kept to show.
@@ -20,6 +23,14 @@ type Format struct {
 	Encoding  Encoding
 	Limit     int // the longest line, in bytes, without its ending
 	BlockSize int // how much to read at a time
+}
+
+// Check returns an error if f is out of bounds.
+func (f Format) Check() error {
+	if f.Limit < 0 || f.Limit > MaxLimit {
+		return fmt.Errorf("the longest line can be 1 byte to %d MiB, not %d bytes", MaxLimit>>20, f.Limit)
+	}
+	return nil
 }
 
 // A Place is the start of a line, with all that reading on from there needs.

@@ -15,6 +15,12 @@ import (
 // Stdin is the name that stands for standard input.
 const Stdin = "-"
 
+// IsPipe reports whether an input can be read only once.
+func IsPipe(input string) bool {
+	info, err := os.Stat(input)
+	return input == Stdin || err == nil && !info.IsDir() && !info.Mode().IsRegular()
+}
+
 // A File is an input that was found.
 type File struct {
 	Path string

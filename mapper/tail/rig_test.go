@@ -19,7 +19,6 @@ import (
 	"github.com/tallymill/tallymill/counters/event"
 	"github.com/tallymill/tallymill/internal/health"
 	"github.com/tallymill/tallymill/internal/journal"
-	"github.com/tallymill/tallymill/internal/testbed"
 	"github.com/tallymill/tallymill/mapper/lines"
 	"github.com/tallymill/tallymill/mapper/source"
 )
@@ -51,7 +50,9 @@ func newRig(t testing.TB, follow bool, inputs ...string) *rig {
 	t.Chdir(t.TempDir())
 	r := &rig{TB: t, log: new(bytes.Buffer), config: Config{Inputs: inputs, Follow: follow}, clock: time.Unix(1_700_000_000, 0)}
 	r.stored.position, r.buffer.Reuse = journal.Position{}, true
-	r.ctx, r.board = health.With(testbed.Context(t))
+	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+	t.Cleanup(cancel)
+	r.ctx, r.board = health.With(ctx)
 	old := slog.Default()
 	slog.SetDefault(slog.New(slog.NewTextHandler(r.log, nil)))
 	t.Cleanup(func() {
@@ -63,7 +64,9 @@ func newRig(t testing.TB, follow bool, inputs ...string) *rig {
 
 func (r *rig) check(err error) {
 	r.Helper()
-	testbed.Check(r, err)
+	if err != nil {
+		r.Fatal(err)
+	}
 }
 
 func (r *rig) stop() {

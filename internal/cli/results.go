@@ -1,0 +1,153 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tallymill/tallymill/internal/job"
+	"github.com/tallymill/tallymill/internal/journal"
+	"github.com/tallymill/tallymill/internal/output"
+	"github.com/tallymill/tallymill/reducer"
+)
+
+type results struct {
+	client
+	printer
+}
+
+func (a *app) resultsCommand() *cobra.Command {
+	var r results
+	cmd := &cobra.Command{
+		Use:   a.use("results NAME [TABLE]"),
+		Short: "Show a job's rows",
+		Long: `Show the rows of a running job, sorted by key. This fails unless every partition answers.
+
+With --watch, a terminal gets a table that is redrawn, and a pipe gets all rows
+as JSON lines and then each row again when it changes.`,
+		Example: a.examples("results NAME --wait", "results NAME --watch --top 10"),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			name, args, err := a.jobs.takeName(args, 1)
+			if err != nil {
+				return err
+			}
+			if err := cmp.Or(r.check(cmd), r.checkWatch(r.endless)); err != nil {
+				return err
+			}
+			err = r.open(cmd.Context(), name, func(j *journal.Journal) error { return r.show(cmd.Context(), j, first(args)) })
+			if r.endless {
+				return untilStopped(cmd.Context(), err)
+			}
+			return err
+		},
+	}
+	addNATSFlag(cmd, &r.url)
+	r.addFlags(cmd)
+	r.addWaitFlag(cmd)
+	cmd.Flags().BoolVar(&r.endless, "watch", false, "keep showing rows as they change")
+	return cmd
+}
+
+func (r *results) show(ctx context.Context, j *journal.Journal, name string) error {
+	table, err := chooseTable(j.Spec, name)
+	if err != nil {
+		return err
+	}
+	demand, err := r.demand(ctx, j)
+	if err != nil {
+		return err
+	}
+	if r.endless {
+		return r.watch(ctx, j, table, nil)
+	}
+	rows, err := reducer.Fetch(ctx, j, table, demand)
+	if err != nil {
+		return err
+	}
+	return r.print(ctx, rows)
+}
+
+func chooseTable(spec job.Spec, name string) (job.Table, error) {
+	if name == "" && len(spec.Tables) == 1 {
+		return spec.Tables[0], nil
+	}
+	if table, ok := spec.Table(name); ok {
+		return table, nil
+	}
+	var names []string
+	for _, t := range spec.Tables {
+		names = append(names, t.Name)
+	}
+	return job.Table{}, fmt.Errorf("name one of the tables of job %s: %s", spec.Name, strings.Join(names, ", "))
+}
+
+func (p *printer) checkWatch(watching bool) error {
+	if watching && p.top > 0 && !p.redraws() {
+		return usagef("--top cannot rank rows that are written as they change; leave it out, or use --format table")
+	}
+	return nil
+}
+
+// watch shows a table's rows until ctx ends. It draws on s, if that is set.
+func (p *printer) watch(ctx context.Context, j *journal.Journal, table job.Table, s *screen) error {
+	show := p.changeWriter(ctx, table)
+	if p.redraws() {
+		show = p.changeDrawer(cmp.Or(s, newScreen(ctx, output.Columns(table))), table)
+	}
+	for changes, err := range reducer.Watch(ctx, j, table) {
+		if err == nil {
+			err = show(changes)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func writeChanges(w output.Writer, changes []reducer.Change) error {
+	for _, c := range changes {
+		if err := w.Row(c.Cells); err != nil {
+			return err
+		}
+	}
+	return w.Flush()
+}
+
+func (p *printer) changeWriter(ctx context.Context, table job.Table) func([]reducer.Change) error {
+	w := p.lineWriter(ctx, output.Columns(table))
+	return func(changes []reducer.Change) error { return writeChanges(w, changes) }
+}
+
+// changeDrawer shows all rows in key order if they fit, and else the largest.
+func (p *printer) changeDrawer(s *screen, table job.Table) func([]reducer.Change) error {
+	var rows []reducer.Change
+	return func(changes []reducer.Change) error {
+		if len(changes) == 0 && s.drawn != nil {
+			return nil
+		}
+		rows = merge(rows, changes)
+		return s.draw(func(w output.Writer) error {
+			if p.top > 0 || len(rows) > s.rows() {
+				w = output.Top(w, cmp.Or(p.top, s.rows()), len(table.Keys))
+			}
+			return writeChanges(w, rows)
+		})
+	}
+}
+
+// merge puts changes among rows. Both are in key order.
+func merge(rows, changes []reducer.Change) []reducer.Change {
+	merged := make([]reducer.Change, 0, len(rows)+len(changes))
+	for _, c := range changes {
+		i, found := slices.BinarySearchFunc(rows, c.Key, func(r reducer.Change, key string) int { return strings.Compare(r.Key, key) })
+		if merged, rows = append(append(merged, rows[:i]...), c), rows[i:]; found {
+			rows = rows[1:]
+		}
+	}
+	return append(merged, rows...)
+}

@@ -1,0 +1,54 @@
+package cli
+
+import (
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tallymill/tallymill/internal/journal"
+	"github.com/tallymill/tallymill/internal/send"
+	"github.com/tallymill/tallymill/mapper/lines"
+	"github.com/tallymill/tallymill/mapper/source"
+)
+
+func (a *app) sendCommand() *cobra.Command {
+	var (
+		c      client
+		format lines.Format
+		origin string
+	)
+	cmd := &cobra.Command{
+		Use:   a.use("send NAME [INPUT...]"),
+		Short: "Publish lines to a job",
+		Long: `Publish the lines of files or standard input to a job's mappers. Once it has
+reached the job, send waits while NATS is full or away, and no retry doubles a
+line. The exit status is 0 only when all lines are stored.`,
+		Example: a.examples("send NAME access.log.gz", "send NAME --origin web-1 < access.log"),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			name, inputs, err := a.jobs.takeName(args, -1)
+			if err != nil {
+				return err
+			}
+			if err := format.Check(); err != nil {
+				return usageError{err}
+			}
+			if len(inputs) == 0 {
+				inputs = []string{source.Stdin}
+			}
+			src, err := source.NewList(inputs, os.Stdin, format)
+			if err != nil {
+				return err
+			}
+			defer src.Close()
+			src.Prompt = true
+			return c.open(cmd.Context(), name, func(j *journal.Journal) error {
+				_, err := send.Send(cmd.Context(), j, src, origin, send.Options{})
+				return err
+			})
+		},
+	}
+	addNATSFlag(cmd, &c.url)
+	addFormatFlags(cmd, &format)
+	cmd.Flags().StringVar(&origin, "origin", "send", "say that the lines come from `NAME`")
+	return cmd
+}

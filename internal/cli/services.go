@@ -1,0 +1,177 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"log/slog"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tallymill/tallymill/counters"
+	"github.com/tallymill/tallymill/internal/bus"
+	"github.com/tallymill/tallymill/internal/job"
+	"github.com/tallymill/tallymill/internal/journal"
+	"github.com/tallymill/tallymill/internal/server"
+	"github.com/tallymill/tallymill/mapper"
+	"github.com/tallymill/tallymill/mapper/source"
+	"github.com/tallymill/tallymill/reducer"
+)
+
+func (a *app) serverCommand() *cobra.Command {
+	var c server.Config
+	cmd := &cobra.Command{
+		Use:   "server --data DIR",
+		Short: "Run a NATS server with safe settings",
+		Long: `Run the embedded NATS server alone. It syncs each write before it acknowledges it,
+locks its folder, and refuses input before the disk is full.`,
+		Example: a.examples("server --data data --listen 127.0.0.1:4222"),
+		Args:    cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if c.Data == "" || c.Listen == "" {
+				return usagef("the server needs --data, a folder for its streams, and an address to --listen on")
+			}
+			srv, err := server.Start(c)
+			if err != nil {
+				return err
+			}
+			slog.Info("listening on " + srv.URL())
+			<-cmd.Context().Done()
+			return srv.Close()
+		},
+	}
+	cmd.Flags().StringVar(&c.Data, "data", "", "keep the streams in the folder `DIR`")
+	cmd.Flags().StringVar(&c.Listen, "listen", "127.0.0.1:4222", "take connections on `HOST:PORT`")
+	return cmd
+}
+
+// A service is a command that plays one role in a job until it is stopped.
+type service struct {
+	url    string
+	layout journal.Layout
+	// check, if set, takes the arguments after the job. Else there may be none.
+	check func(args []string) error
+	serve func(context.Context, *journal.Journal, *job.Job) error
+}
+
+func (a *app) service(cmd *cobra.Command, s *service) *cobra.Command {
+	cmd.Use, cmd.ValidArgsFunction = a.use(cmd.Use), a.jobs.complete
+	addNATSFlag(cmd, &s.url)
+	addLayoutFlags(cmd, &s.layout)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		compiled, args, err := a.jobs.take(args)
+		switch {
+		case err != nil:
+			return err
+		case s.check != nil:
+			err = s.check(args)
+		case len(args) > 0:
+			return usagef("unexpected argument %q", args[0])
+		}
+		if err = cmp.Or(err, s.layout.Check()); err != nil {
+			return usageError{err}
+		}
+		return untilStopped(cmd.Context(), s.run(cmd.Context(), compiled))
+	}
+	return cmd
+}
+
+func (s *service) run(ctx context.Context, compiled *job.Job) error {
+	nc, err := bus.Connect(ctx, s.url)
+	if err != nil {
+		return err
+	}
+	defer nc.Close()
+	s.layout.Durable = true
+	j, err := journal.Define(ctx, nc, compiled.Spec, s.layout)
+	if err != nil {
+		return err
+	}
+	return s.serve(ctx, j, compiled)
+}
+
+// untilStopped drops the error of a command that ran until a signal ended it.
+func untilStopped(ctx context.Context, err error) error {
+	if ctx.Err() != nil && (errors.Is(err, errInterrupted) || errors.Is(err, context.Canceled)) {
+		return nil
+	}
+	return err
+}
+
+func (a *app) mapperCommand() *cobra.Command {
+	var (
+		m               mapper.Service
+		files           []string
+		stream, subject string
+		s               service
+	)
+	s.check = func(args []string) error {
+		switch files = args; {
+		case len(files) > 0 && m.Config.Source == "":
+			return mapper.ErrNoSource
+		case len(files) == 0 && m.Config.Source != "":
+			return errors.New("--source names the place of files; name the files too")
+		case slices.ContainsFunc(files, source.IsPipe):
+			return errors.New("a mapper follows files; give a pipe to `send` instead")
+		case stream != "" && len(files) > 0:
+			return errors.New("a mapper reads files or --stream, not both; start one for each")
+		case stream == "" && subject != "":
+			return errors.New("--subject needs --stream")
+		}
+		s.layout.FitLines(m.Format.Limit)
+		return cmp.Or(m.Config.Check(), m.Format.Check())
+	}
+	s.serve = func(ctx context.Context, j *journal.Journal, compiled *job.Job) error {
+		m.Journal, m.Job = j, compiled
+		switch {
+		case len(files) > 0:
+			return m.Files(ctx, files)
+		case stream != "":
+			return m.Stream(ctx, stream, cmp.Or(subject, ">"))
+		}
+		return m.Shards(ctx)
+	}
+	cmd := a.service(&cobra.Command{
+		Use:   "mapper JOB [FILE...]",
+		Short: "Map lines from NATS or from files",
+		Long: `Map the lines that are published on tallymill.<job>.lines.<origin> or by send.
+Replicas share them.
+
+With FILEs, which may be directories or globs, follow those instead, through
+rotation. With --stream, read a stream of your own, which is never altered.`,
+		Example: a.examples("mapper JOB", "mapper JOB --source web-1 '/var/log/app/*.log'", "mapper JOB --stream LOGS --subject 'logs.web.>'"),
+	}, &s)
+	addMapperFlags(cmd, &m.Config, &m.Format)
+	cmd.Flags().StringVar(&stream, "stream", "", "read the JetStream stream `NAME`")
+	cmd.Flags().StringVar(&subject, "subject", "", "read only the stream's messages that match `SUBJECT`")
+	return cmd
+}
+
+func (a *app) reducerCommand() *cobra.Command {
+	return a.service(&cobra.Command{
+		Use:     "reducer JOB",
+		Short:   "Reduce a share of a job's partitions",
+		Long:    "Reduce a job's partitions. Replicas share them, and take over from one that stops.",
+		Example: a.examples("reducer JOB --nats nats://127.0.0.1:4222"),
+	}, &service{serve: func(ctx context.Context, j *journal.Journal, compiled *job.Job) error {
+		if err := j.CheckShared(); err != nil {
+			return err
+		}
+		return reducer.Serve(ctx, j, compiled)
+	}})
+}
+
+func (a *app) countersServeCommand() *cobra.Command {
+	return a.service(&cobra.Command{
+		Use:     "serve JOB",
+		Short:   "Run the counter aggregator",
+		Long:    "Add up a job's counters and publish their changes. Every job needs one; replicas stand by.",
+		Example: a.examples("counters serve JOB --nats nats://127.0.0.1:4222"),
+	}, &service{serve: func(ctx context.Context, j *journal.Journal, _ *job.Job) error {
+		if err := j.CheckShared(); err != nil {
+			return err
+		}
+		return counters.Serve(ctx, j)
+	}})
+}

@@ -1,0 +1,80 @@
+package status
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"text/tabwriter"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/tallymill/tallymill/counters/event"
+	"github.com/tallymill/tallymill/internal/journal"
+	"github.com/tallymill/tallymill/internal/text"
+	"github.com/tallymill/tallymill/mapper"
+)
+
+// String gives the report for a terminal.
+func (r Report) String() string {
+	var b strings.Builder
+	fmt.Fprintf(&b, "Job %s, at position %d\n", r.Job, r.Position)
+	section := func(title string, lines []string, otherwise string) {
+		if len(lines) == 0 {
+			lines = []string{otherwise}
+		}
+		fmt.Fprintf(&b, "\n%s\n", title)
+		w := tabwriter.NewWriter(&b, 0, 0, 2, ' ', 0)
+		for _, line := range lines {
+			fmt.Fprintf(w, "  %s\n", text.Message(line))
+		}
+		w.Flush()
+	}
+	section("Lines", r.ledger(), "unknown, without a counter aggregator")
+	if len(r.Samples) > 0 {
+		section("Latest lines that were not mapped", r.samples(), "")
+	}
+	section("Storage", slices.Concat(usage("input", r.Storage.Input), usage("journal", r.Storage.Journal), usage("state", r.Storage.State)), "")
+	section("Services", r.services(), "none")
+	section("Problems", r.Problems, "none")
+	return b.String()
+}
+
+func (r Report) ledger() (lines []string) {
+	for _, id := range event.Builtins {
+		if n, ok := r.Ledger[id.Name]; ok {
+			lines = append(lines, fmt.Sprintf("%s\t%d", id.Name, n))
+		}
+	}
+	return lines
+}
+
+func (r Report) samples() (lines []string) {
+	for _, s := range r.Samples {
+		lines = append(lines, s.Counter+"\t"+text.Terminal(s.String()), "\t"+text.Terminal(s.Line))
+	}
+	return lines
+}
+
+func usage(name string, u journal.Usage) []string {
+	if u.Limit == 0 {
+		return nil
+	}
+	return []string{fmt.Sprintf("%s\t%s of %s\t%d messages", name, humanize.IBytes(uint64(u.Bytes)), humanize.IBytes(uint64(u.Limit)), u.Messages)}
+}
+
+func (r Report) services() (lines []string) {
+	for _, s := range r.Services {
+		var facts []string
+		if len(s.Holds) == 0 {
+			facts = append(facts, "standing by")
+		} else if s.Role != mapper.Role {
+			facts = append(facts, fmt.Sprintf("lag %d", s.Lag))
+		}
+		for _, figure := range slices.Sorted(maps.Keys(s.Figures)) {
+			facts = append(facts, fmt.Sprintf("%s %d", strings.ReplaceAll(string(figure), "_", " "), s.Figures[figure]))
+		}
+		lines = append(lines, fmt.Sprintf("%s\t%s, pid %d\t%s\t%s", s.Role, s.Host, s.PID, Ranges(s.Holds), strings.Join(facts, ", ")))
+	}
+	return lines
+}
