@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -27,6 +28,9 @@ var grave = []string{
 	"error recreating stream", "error reading metafile", "checksums do not match",
 }
 
+// harmless lists what is logged merely because the process was busy or suspended.
+var harmless = []string{"readloop processing time", "took too long"}
+
 func (*logger) Noticef(string, ...any) {}
 func (*logger) Debugf(string, ...any)  {}
 func (*logger) Tracef(string, ...any)  {}
@@ -37,13 +41,10 @@ func (l *logger) Fatalf(format string, v ...any) { l.fail(fmt.Sprintf(format, v.
 
 func (l *logger) log(write func(string, ...any), message string) {
 	message = strings.TrimSpace(message)
-	for _, sign := range grave {
-		if strings.Contains(strings.ToLower(message), sign) {
-			l.fail(message)
-			return
-		}
-	}
-	if !l.silenced.Load() {
+	has := func(sign string) bool { return strings.Contains(strings.ToLower(message), sign) }
+	if slices.ContainsFunc(grave, has) {
+		l.fail(message)
+	} else if !l.silenced.Load() && !slices.ContainsFunc(harmless, has) {
 		write("NATS server: " + message)
 	}
 }

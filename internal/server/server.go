@@ -155,11 +155,6 @@ func (s *Server) launch() (g *guard, err error) {
 
 func (in *instance) shutDown() {
 	in.log.silence()
-	// Clients must find the server gone, not there without its streams. With
-	// none, this spares the 50 ms for which Shutdown sleeps after telling consumers.
-	if in.Addr() == nil && in.NumClients() == 0 {
-		_ = in.ShutdownJetStream()
-	}
 	in.Shutdown()
 	in.WaitForShutdown()
 }
@@ -181,6 +176,13 @@ func (s *Server) URL() string { return s.url }
 func (s *Server) Close() error {
 	s.stop()
 	s.guard.Wait()
-	s.current.Load().shutDown()
+	in := s.current.Load()
+	if s.address == nil {
+		// Shutdown would sleep for 50 ms after telling consumers, which have all
+		// gone. Other processes must not find a server without its streams.
+		in.log.silence()
+		_ = in.ShutdownJetStream()
+	}
+	in.shutDown()
 	return s.folder.close()
 }

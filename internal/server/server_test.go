@@ -1,11 +1,13 @@
 package server_test
 
 import (
+	"context"
 	"net"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
 
@@ -104,5 +106,31 @@ func TestFolderOfAnotherKindIsLeftAlone(t *testing.T) {
 		if entries, _ := os.ReadDir(data); len(entries) != 1 {
 			t.Errorf("the refused folder now holds %v", entries)
 		}
+	}
+}
+
+func TestDamagedStreamStopsTheStart(t *testing.T) {
+	c := server.Config{Data: t.TempDir()}
+	s, js := start(t, c)
+	create(t, js, "S", "s")
+	check(t, s.Close())
+	check(t, os.WriteFile(filepath.Join(c.Data, "jetstream", "$G", "streams", "S", "meta.inf"), []byte("{}"), 0o600))
+	refused(t, c, "checksums do not match")
+}
+
+func TestFloodOfUnacknowledgedPublishesIsStored(t *testing.T) {
+	t.Parallel()
+	const flood = 400_000
+	_, js := start(t, server.Config{})
+	create(t, js, "S", "s")
+	for range flood {
+		check(t, js.Conn().Publish("s", []byte("line")))
+	}
+	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+	defer cancel()
+	ack, err := js.Publish(ctx, "s", nil)
+	check(t, err)
+	if ack.Sequence != flood+1 {
+		t.Errorf("%d of %d messages were stored", ack.Sequence-1, flood)
 	}
 }

@@ -127,9 +127,15 @@ func (d *driver) store() journal.Position {
 
 func (d *driver) commit() { d.Committed(d.ctx, d.store()) }
 
-func (d *driver) catchUp() {
-	for d.Rescan(); d.next(); {
+func (d *driver) readAll() {
+	d.Rescan()
+	for more := true; more; {
+		more = d.next()
 	}
+}
+
+func (d *driver) catchUp() {
+	d.readAll()
 	d.commit()
 }
 

@@ -134,7 +134,7 @@ func (r *reader) open(m bus.Message) {
 			return
 		}
 	}
-	if r.at.Part != m.Seq || r.at.Place.Offset > int64(len(m.Data)) {
+	if r.at.Part != m.Seq || uint64(r.at.Place.Offset) > uint64(len(m.Data)) {
 		r.at.Part, r.at.Place = 0, lines.Place{}
 	}
 	rest, format := m.Data[r.at.Place.Offset:], r.format

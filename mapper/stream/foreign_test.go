@@ -74,22 +74,18 @@ func TestOnlyOurSubjectCountsAsExpired(t *testing.T) {
 	b.ctx, board = health.With(b.ctx)
 	d := b.drive(stream.Foreign(b.Journal, "APP", "app.web", lines.Format{BlockSize: 2}))
 	b.publish("app.db", "1", "2", "3", "4", "5")
-	b.publish("app.web", "a", "b", "lost", "lost")
+	b.publish("app.web", "a", "b", "c")
 	b.awaitBacklog(board, 3)
-	d.next()
 	d.next()
 	d.commit()
 	d.wantExpired(0)
 
 	d.Close()
-	b.publish("app.db", "6", "7")
-	b.publish("app.web", "c")
+	b.publish("app.db", "6", "7", "8")
+	b.publish("app.web", "d")
 	d.resume()
-	d.catchUp()
-	// What was read ahead may have been read before it expired.
-	if got := int64(len(d.lines)) + d.expired; d.expired == 0 || got < 4 || got > 5 {
-		t.Errorf("read %q, and counted %d as expired", d.lines, d.expired)
-	}
+	d.want("a", "d")
+	d.wantExpired(2)
 }
 
 func TestForeignStreamThatIsMadeAgain(t *testing.T) {

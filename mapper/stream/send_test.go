@@ -25,7 +25,10 @@ func list(t testing.TB, text string, format lines.Format) source.Source {
 	return src
 }
 
-func TestSentLinesArriveOnceThroughFaults(t *testing.T) {
+func TestSentLinesArriveOnceThroughAFullStream(t *testing.T) { sendThroughFaults(t, 0) }
+
+// sendThroughFaults sends more than the input holds to mappers that lose commits.
+func sendThroughFaults(t *testing.T, restarts int) {
 	t.Parallel()
 	for _, options := range []send.Options{{}, {OneShard: true}} {
 		t.Run(fmt.Sprintf("%+v", options), func(t *testing.T) {
@@ -64,7 +67,7 @@ func TestSentLinesArriveOnceThroughFaults(t *testing.T) {
 						sending = false
 					case <-time.After(time.Millisecond):
 					}
-				} else if blocks++; blocks == 10 || blocks == 30 {
+				} else if blocks++; blocks%10 == 0 && blocks/10 <= restarts {
 					b.restart()
 				} else if random.IntN(8) == 0 {
 					d.resume()

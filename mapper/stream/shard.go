@@ -36,21 +36,25 @@ func (r *reader) trimTo(seq uint64) {
 	r.trims <- seq
 }
 
-// trimPause lets one purge, which syncs the disk, serve many small commits.
-const trimPause = 50 * time.Millisecond
+const (
+	// trimPause lets one purge, which syncs the disk, serve many small commits.
+	trimPause = 50 * time.Millisecond
+	// trimGrace is how long Close waits for the last purge.
+	trimGrace = 500 * time.Millisecond
+)
 
 // trim purges what has been committed, until ctx ends.
 func (r *reader) trim(ctx context.Context, created int64) {
-	for {
+	lingering, cancel := bus.Linger(ctx, trimGrace)
+	defer cancel()
+	for ctx.Err() == nil || len(r.trims) > 0 {
 		select {
 		case <-ctx.Done():
-			return
 		case seq := <-r.trims:
-			if seq == 0 {
-				continue
+			if seq > 0 {
+				_ = bus.Retry(lingering, "trim "+r.subject, func() error { return r.purge(lingering, created, seq) })
+				bus.Sleep(ctx, trimPause)
 			}
-			_ = bus.Retry(ctx, "trim "+r.subject, func() error { return r.purge(ctx, created, seq) })
-			bus.Sleep(ctx, trimPause)
 		}
 	}
 }

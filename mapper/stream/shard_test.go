@@ -47,8 +47,8 @@ func TestMessagesAreReadAsFilesAre(t *testing.T) {
 			d.resume()
 		}
 		d.want(strings.Split(tc.want, "|")...)
-		check(t, stream.Drained(b.ctx, b.Journal))
 		d.Close()
+		check(t, stream.Drained(b.ctx, b.Journal))
 	}
 }
 
@@ -85,16 +85,14 @@ func TestOnlyCommittedLinesAreTrimmed(t *testing.T) {
 	t.Parallel()
 	b, d := oneShard(t, lines.Format{})
 	b.publish(web, "a", "b")
-	for d.next() {
-	}
+	d.readAll()
 	soon, cancel := context.WithTimeout(b.ctx, 200*time.Millisecond)
 	defer cancel()
 	if err := stream.Drained(soon, b.Journal); err == nil {
 		t.Error("drained before the commit")
 	}
 	d.resume()
-	for d.next() {
-	}
+	d.readAll()
 	d.store()
 	d.resume()
 	check(t, stream.Drained(b.ctx, b.Journal))
