@@ -13,6 +13,7 @@ import (
 	"runtime/debug"
 	"strings"
 	"syscall"
+	"time"
 
 	"github.com/spf13/cobra"
 )
@@ -59,6 +60,10 @@ func Main(jobs Jobs) int {
 	return failed
 }
 
+// echoTime is how long a signal counts as the same request as the one before.
+// timeout(1), for one, signals a process and then its group.
+const echoTime = 250 * time.Millisecond
+
 // untilSignal returns a context that the first signal to stop ends. A second
 // one kills the process.
 func untilSignal() context.Context {
@@ -71,8 +76,9 @@ func untilSignal() context.Context {
 	ctx, cancel := context.WithCancelCause(context.Background())
 	go func() {
 		<-signals
-		signal.Stop(signals)
 		cancel(errInterrupted)
+		time.Sleep(echoTime)
+		signal.Stop(signals)
 	}()
 	return ctx
 }

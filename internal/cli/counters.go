@@ -1,7 +1,10 @@
 package cli
 
 import (
+	"cmp"
 	"context"
+	"fmt"
+	"log/slog"
 	"maps"
 	"slices"
 	"strconv"
@@ -10,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tallymill/tallymill/counters"
+	"github.com/tallymill/tallymill/counters/event"
 	"github.com/tallymill/tallymill/internal/journal"
 	"github.com/tallymill/tallymill/internal/output"
 )
@@ -80,6 +84,9 @@ func (v *counterView) get(ctx context.Context, j *journal.Journal, pattern strin
 		return err
 	}
 	all, w := totals.Only(counters.Match(pattern)).Counters, v.writer(ctx, v.columns("value"))
+	if len(all) == 0 {
+		slog.Warn(fmt.Sprintf("no counter fits %q; a pattern is for a whole group, name or group.name, as in 'Lines.*'", pattern))
+	}
 	if !v.bySource {
 		return writeCounters(w, all)
 	}
@@ -123,7 +130,11 @@ func (v *counterView) watch(ctx context.Context, nc *nats.Conn, name, pattern st
 			return err
 		}
 		if screen != nil {
-			err = screen.draw(func(w output.Writer) error {
+			// The job's own come first, in case not all fit.
+			builtin := func(c counters.Live) bool { return event.Reserved(c.Group) }
+			own := slices.DeleteFunc(slices.Clone(update.Counters), builtin)
+			update.Counters = slices.Concat(own, slices.DeleteFunc(update.Counters, func(c counters.Live) bool { return !builtin(c) }))
+			err = screen.draw(0, func(w output.Writer) error {
 				return v.writeLive(w, update, func(names []output.Cell, m counters.Motion) []output.Cell {
 					return append(names, output.Int(m.Total), rate(m))
 				})
@@ -136,7 +147,7 @@ func (v *counterView) watch(ctx context.Context, nc *nats.Conn, name, pattern st
 				return append(names, output.Int(m.Total), output.Int(m.Change), rate(m), output.Int(int64(update.Position)))
 			})
 		}
-		if started = true; err != nil {
+		if started, err = true, cmp.Or(err, checkReader()); err != nil {
 			return err
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"math"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -17,11 +18,18 @@ import (
 	"github.com/tallymill/tallymill/mapper/lines"
 )
 
+// rivals are the flags that, on the command line, overrule another's variable.
+var rivals = map[string][]string{"nats": {"data", "listen"}, "data": {"nats"}, "listen": {"nats"}}
+
 // readEnvironment sets each flag that was not given from its variable.
 func readEnvironment(flags *pflag.FlagSet) (err error) {
+	overruled := map[string]bool{"help": true, "version": true}
+	for name, others := range rivals {
+		overruled[name] = slices.ContainsFunc(others, flags.Changed)
+	}
 	flags.VisitAll(func(f *pflag.Flag) {
 		variable := "TALLYMILL_" + strings.ToUpper(strings.ReplaceAll(f.Name, "-", "_"))
-		if value := os.Getenv(variable); value != "" && !f.Changed && f.Name != "help" && f.Name != "version" {
+		if value := os.Getenv(variable); value != "" && !f.Changed && !overruled[f.Name] {
 			if invalid := flags.Set(f.Name, value); invalid != nil {
 				err = errors.Join(err, usagef("%s: %w", variable, explainValue(invalid)))
 			}

@@ -42,8 +42,7 @@ func (l plainLog) Handle(_ context.Context, r slog.Record) error {
 		separator, end = ", ", ")\n"
 		return true
 	})
-	_, err := os.Stderr.WriteString(b.String() + end)
-	return err
+	return aboveTable(b.String() + end)
 }
 
 func (l plainLog) WithAttrs(attrs []slog.Attr) slog.Handler {

@@ -4,8 +4,10 @@ import (
 	"cmp"
 	"context"
 	"os"
+	"syscall"
 
 	"github.com/spf13/cobra"
+	"golang.org/x/sys/unix"
 
 	"github.com/tallymill/tallymill/internal/output"
 	"github.com/tallymill/tallymill/reducer"
@@ -18,7 +20,7 @@ type printer struct {
 }
 
 func (p *printer) addFormatFlag(cmd *cobra.Command) {
-	cmd.Flags().StringVar(&p.format, "format", "", "write rows as `tsv|csv|json|table` (default: table on a terminal, else tsv)")
+	cmd.Flags().StringVar(&p.format, "format", "", "write rows as `tsv|csv|json|table` (default: table on a terminal, else tsv, or json for changes)")
 	_ = cmd.RegisterFlagCompletionFunc("format", cobra.FixedCompletions(output.Formats, cobra.ShellCompDirectiveNoFileComp)) // the flag exists
 }
 
@@ -57,6 +59,16 @@ func (p *printer) lineWriter(ctx context.Context, columns []string) output.Write
 func stdout(ctx context.Context, format string, columns []string) output.Writer {
 	out := &background{ctx: ctx, w: os.Stdout}
 	return awaited{output.New(out, format, columns), out}
+}
+
+// checkReader returns EPIPE if standard output has lost its reader. A watcher
+// with no news would not find out by writing.
+func checkReader() error {
+	out := []unix.PollFd{{Fd: int32(syscall.Stdout), Events: unix.POLLOUT}}
+	if _, err := unix.Poll(out, 0); err == nil && out[0].Revents&(unix.POLLERR|unix.POLLHUP) != 0 {
+		return syscall.EPIPE
+	}
+	return nil
 }
 
 // write writes a table's rows, or its top ones, to w.

@@ -82,6 +82,9 @@ func chooseTable(spec job.Spec, name string) (job.Table, error) {
 	for _, t := range spec.Tables {
 		names = append(names, t.Name)
 	}
+	if name != "" {
+		return job.Table{}, fmt.Errorf("job %s has no table %q; it has %s", spec.Name, name, strings.Join(names, ", "))
+	}
 	return job.Table{}, fmt.Errorf("name one of the tables of job %s: %s", spec.Name, strings.Join(names, ", "))
 }
 
@@ -100,7 +103,7 @@ func (p *printer) watch(ctx context.Context, j *journal.Journal, table job.Table
 	}
 	for changes, err := range reducer.Watch(ctx, j, table) {
 		if err == nil {
-			err = show(changes)
+			err = cmp.Or(show(changes), checkReader())
 		}
 		if err != nil {
 			return err
@@ -125,15 +128,19 @@ func (p *printer) changeWriter(ctx context.Context, table job.Table) func([]redu
 
 // changeDrawer shows all rows in key order if they fit, and else the largest.
 func (p *printer) changeDrawer(s *screen, table job.Table) func([]reducer.Change) error {
-	var rows []reducer.Change
+	var rows []reducer.Change // nil until the first draw
 	return func(changes []reducer.Change) error {
-		if len(changes) == 0 && s.drawn != nil {
+		if len(changes) == 0 && rows != nil {
 			return nil
 		}
 		rows = merge(rows, changes)
-		return s.draw(func(w output.Writer) error {
-			if p.top > 0 || len(rows) > s.rows() {
-				w = output.Top(w, cmp.Or(p.top, s.rows()), len(table.Keys))
+		top, others := p.top, 0
+		if room := s.rows(); top == 0 && len(rows) > room {
+			top, others = room, len(rows)-room
+		}
+		return s.draw(others, func(w output.Writer) error {
+			if top > 0 {
+				w = output.Top(w, top, len(table.Keys))
 			}
 			return writeChanges(w, rows)
 		})

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"io/fs"
 	"log/slog"
 	"os"
 	"path/filepath"
@@ -109,17 +110,18 @@ func (r *run) run(ctx context.Context, compiled *job.Job) (err error) {
 		}
 		defer dir.Discard()
 	}
-	switch typed := r.config.Inputs[0] == source.Stdin && isTerminal(os.Stdin); {
+	switch typed := typing(r.config.Inputs); {
 	case r.watching, r.config.Follow && r.redraws() && isTerminal(os.Stdout) && !typed:
 		r.config.Beside = r.showChanges
 	case typed:
-		slog.Info("reading what you type; end with Ctrl-D")
+		slog.Info(typingHint)
 	case !r.quiet && !r.config.Follow && isTerminal(os.Stderr):
 		r.config.Progress = showProgress
 	}
 	if !r.config.Follow {
 		return pipeline.Run(ctx, compiled, r.config, func(results pipeline.Results) error { return r.finish(ctx, results, dir) })
 	}
+	noteMissing(r.config.Inputs)
 	finished := false
 	err = pipeline.Run(ctx, compiled, r.config, func(results pipeline.Results) error {
 		finished = true
@@ -129,6 +131,20 @@ func (r *run) run(ctx context.Context, compiled *job.Job) (err error) {
 		return untilStopped(ctx, err)
 	}
 	return err
+}
+
+const typingHint = "reading what you type; end with Ctrl-D"
+
+func typing(inputs []string) bool { return inputs[0] == source.Stdin && isTerminal(os.Stdin) }
+
+// noteMissing tells of inputs that will be waited for, in case they are misspelt.
+func noteMissing(inputs []string) {
+	_, missing := source.Find(inputs)
+	for _, err := range missing {
+		if errors.Is(err, fs.ErrNotExist) {
+			slog.Info(err.Error() + "; waiting for it")
+		}
+	}
 }
 
 // showChanges watches the first table until the input ends, and then makes way

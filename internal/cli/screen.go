@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"sync"
 	"time"
 
 	"golang.org/x/term"
@@ -17,7 +18,12 @@ import (
 type screen struct {
 	ctx     context.Context
 	columns []string
-	drawn   []byte
+}
+
+// onScreen is the table that the terminal shows, which the log must not write into.
+var onScreen struct {
+	sync.Mutex
+	table []byte
 }
 
 const redrawEvery = 100 * time.Millisecond
@@ -35,36 +41,57 @@ func (*screen) rows() int {
 	return max(height-3, 1) // the header, the count of other rows, and the cursor
 }
 
-// draw shows the rows that write gives, and then rests.
-func (s *screen) draw(write func(output.Writer) error) error {
+// draw shows the rows that write gives, says how many others there are, and then rests.
+func (s *screen) draw(others int, write func(output.Writer) error) error {
 	began := time.Now()
 	var table bytes.Buffer
 	w := &clipped{Writer: output.New(&table, "table", s.columns), room: s.rows()}
 	if err := write(w); err != nil {
 		return err
 	}
-	if w.room < 0 {
-		fmt.Fprintf(&table, "and %d more\n", -w.room)
+	if others += max(-w.room, 0); others > 0 {
+		fmt.Fprintf(&table, "and %d more\n", others)
 	}
-	var err error
-	if !bytes.Equal(table.Bytes(), s.drawn) {
-		// Lines must not wrap, or there would be more to take back than were counted.
-		_, err = fmt.Fprintf(os.Stdout, "%s\x1b[?7l%s\x1b[?7h", s.eraser(), table.Bytes())
-		s.drawn = table.Bytes()
-	}
+	onScreen.Lock()
+	err := replaceTable(table.Bytes())
+	onScreen.Unlock()
 	bus.Sleep(s.ctx, max(redrawEvery, 4*time.Since(began)))
 	return err
 }
 
-func (s *screen) eraser() string {
-	if s.drawn == nil {
-		return ""
-	}
-	return fmt.Sprintf("\r\x1b[%dA\x1b[J", bytes.Count(s.drawn, []byte{'\n'}))
+// erase takes the table off the screen.
+func (*screen) erase() {
+	onScreen.Lock()
+	defer onScreen.Unlock()
+	_ = replaceTable(nil) // the next write fails too
 }
 
-// erase takes the table off the screen.
-func (s *screen) erase() { fmt.Fprint(os.Stdout, s.eraser()) }
+// replaceTable needs onScreen to be locked.
+func replaceTable(table []byte) error {
+	if bytes.Equal(table, onScreen.table) {
+		return nil
+	}
+	eraser := ""
+	if onScreen.table != nil {
+		eraser = fmt.Sprintf("\r\x1b[%dA\x1b[J", bytes.Count(onScreen.table, []byte{'\n'}))
+	}
+	onScreen.table = table
+	// Lines must not wrap, or there would be more to take back than were counted.
+	_, err := fmt.Fprintf(os.Stdout, "%s\x1b[?7l%s\x1b[?7h", eraser, table)
+	return err
+}
+
+// aboveTable writes to standard error, and moves any table below that.
+func aboveTable(message string) error {
+	if isTerminal(os.Stderr) && isTerminal(os.Stdout) {
+		onScreen.Lock()
+		defer onScreen.Unlock()
+		defer replaceTable(onScreen.table) //nolint:errcheck // the next draw reports it
+		_ = replaceTable(nil)
+	}
+	_, err := os.Stderr.WriteString(message)
+	return err
+}
 
 // clipped passes on as many rows as it has room for, and counts the rest.
 type clipped struct {

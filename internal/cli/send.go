@@ -1,6 +1,8 @@
 package cli
 
 import (
+	"cmp"
+	"log/slog"
 	"os"
 
 	"github.com/spf13/cobra"
@@ -16,6 +18,7 @@ func (a *app) sendCommand() *cobra.Command {
 		c      client
 		format lines.Format
 		origin string
+		quiet  bool
 	)
 	cmd := &cobra.Command{
 		Use:   a.use("send NAME [INPUT...]"),
@@ -29,6 +32,8 @@ line. The exit status is 0 only when all lines are stored.`,
 			if err != nil {
 				return err
 			}
+			host, _ := os.Hostname() // an origin only labels the lines
+			origin = cmp.Or(origin, host, "send")
 			if err := format.Check(); err != nil {
 				return usageError{err}
 			}
@@ -42,13 +47,27 @@ line. The exit status is 0 only when all lines are stored.`,
 			defer src.Close()
 			src.Prompt = true
 			return c.open(cmd.Context(), name, func(j *journal.Journal) error {
-				_, err := send.Send(cmd.Context(), j, src, origin, send.Options{})
+				stop := func() {}
+				if typing(inputs) {
+					slog.Info(typingHint)
+				} else if !quiet && isTerminal(os.Stderr) {
+					stop = showProgress(src.Progress)
+				}
+				sent, err := send.Send(cmd.Context(), j, src, origin, send.Options{})
+				stop()
+				if sent.Oversized > 0 {
+					slog.Warn("oversized lines were counted and left out; raise --max-line here and on the mappers to map them", "lines", sent.Oversized)
+				}
+				if err != nil && sent.Lines > 0 {
+					slog.Warn("the first lines are stored, and would count twice if sent again", "lines, at least", sent.Lines)
+				}
 				return err
 			})
 		},
 	}
 	addNATSFlag(cmd, &c.url)
 	addFormatFlags(cmd, &format)
-	cmd.Flags().StringVar(&origin, "origin", "send", "say that the lines come from `NAME`")
+	cmd.Flags().StringVar(&origin, "origin", "", "say that the lines come from `NAME` (default: the host's name)")
+	cmd.Flags().BoolVarP(&quiet, "quiet", "q", false, "show no progress")
 	return cmd
 }

@@ -126,6 +126,7 @@ func (a *app) mapperCommand() *cobra.Command {
 		m.Journal, m.Job = j, compiled
 		switch {
 		case len(files) > 0:
+			noteMissing(files)
 			return m.Files(ctx, files)
 		case stream != "":
 			return m.Stream(ctx, stream, cmp.Or(subject, ">"))

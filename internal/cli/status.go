@@ -97,9 +97,12 @@ func (a *app) jobsCommand() *cobra.Command {
 		Short:   "Delete a job with its results, counters and positions",
 		Long:    "Delete a job with its results, counters, positions and waiting input. Its services then exit.",
 		Example: "  " + a.name + " jobs delete wordcount",
-		Args:    cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			return c.connect(cmd.Context(), func(nc *nats.Conn) error { return journal.Delete(cmd.Context(), nc, args[0]) })
+			name, _, err := Jobs{}.takeName(args, 0) // even a program's own job must be named
+			if err != nil {
+				return err
+			}
+			return c.connect(cmd.Context(), func(nc *nats.Conn) error { return journal.Delete(cmd.Context(), nc, name) })
 		},
 	}
 	cmd := &cobra.Command{Use: "jobs", Short: "List and delete jobs"}

@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"syscall"
@@ -44,6 +45,18 @@ func (s *sandbox) write(name, content string) {
 	s.t.Helper()
 	check(s.t, os.MkdirAll(filepath.Dir(s.path(name)), 0o777))
 	check(s.t, os.WriteFile(s.path(name), []byte(content), 0o666))
+}
+
+// extend appends to a file. Any goroutine may call it.
+func (s *sandbox) extend(name, content string) {
+	s.t.Helper()
+	f, err := os.OpenFile(s.path(name), os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o666)
+	if err == nil {
+		_, err = f.WriteString(content)
+	}
+	if err = errors.Join(err, f.Close()); err != nil {
+		s.t.Error(err)
+	}
 }
 
 // A process is a program in a sandbox. It and its children end with the test.
@@ -108,11 +121,20 @@ func (p *process) onTerminal() *process {
 	return p
 }
 
-var erased = regexp.MustCompile(`.*\r\x1b\[K`)
+var (
+	erased   = regexp.MustCompile(`.*\r\x1b\[K|\x1b\[\?7[lh]`) // with the switches for wrapping
+	takeBack = regexp.MustCompile(`\r\x1b\[(\d+)A\x1b\[J`)
+)
 
 // shown returns the text that stays on a terminal.
 func shown(sent string) string {
-	return erased.ReplaceAllString(strings.ReplaceAll(sent, "\r\n", "\n"), "")
+	sent = strings.ReplaceAll(sent, "\r\n", "\n")
+	for at := takeBack.FindStringSubmatchIndex(sent); at != nil; at = takeBack.FindStringSubmatchIndex(sent) {
+		n, _ := strconv.Atoi(sent[at[2]:at[3]])
+		lines := strings.SplitAfter(sent[:at[0]], "\n")
+		sent = strings.Join(lines[:max(len(lines)-1-n, 0)], "") + sent[at[1]:]
+	}
+	return erased.ReplaceAllString(sent, "")
 }
 
 // A transcript is output that can be read while it is being written.
@@ -131,6 +153,16 @@ func (t *transcript) String() string {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	return t.text.String()
+}
+
+// shows waits for some text, and reports false if ctx ends or patience runs out.
+func (t *transcript) shows(ctx context.Context, text string) bool {
+	for began := time.Now(); !strings.Contains(t.String(), text); time.Sleep(5 * time.Millisecond) {
+		if ctx.Err() != nil || time.Since(began) > patience/4 {
+			return false
+		}
+	}
+	return true
 }
 
 func check(t *testing.T, err error) {

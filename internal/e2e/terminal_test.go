@@ -1,11 +1,29 @@
 package e2e
 
 import (
+	"os"
 	"regexp"
 	"strings"
 	"testing"
 	"time"
 )
+
+func TestWarningsStayAboveARedrawnTable(t *testing.T) {
+	t.Parallel()
+	s := newSandbox(t)
+	s.write("a.log", "one\n")
+	p := s.command("tallymill", "run", "wordcount", "-q", "--follow", "--max-line", "5", "a.log")
+	go func() {
+		p.stdout.shows(t.Context(), "one  ")
+		s.extend("a.log", "too long\ntwo\n")
+		p.stdout.shows(t.Context(), "two  ")
+		_ = p.Process.Signal(os.Interrupt) // a failure shows in the exit status
+	}()
+	got := shown(p.onTerminal().exits(0).stdout.String())
+	if want := "tallymill: warning: ...: counted as oversized\nword  value\none       1\ntwo       1\n"; !matches(want, got) {
+		t.Errorf("the terminal shows %q, want %q", got, want)
+	}
+}
 
 func TestProgressAndTableOnATerminal(t *testing.T) {
 	t.Parallel()

@@ -33,6 +33,9 @@ func Run(ctx context.Context, compiled *job.Job, c Config, use func(Results) err
 		return err
 	}
 	defer func() { err = errors.Join(err, disconnect()) }()
+	if err := checkApart(c); err != nil {
+		return err
+	}
 	j, err := journal.Define(ctx, nc, compiled.Spec, c.Layout)
 	if err != nil {
 		return err
