@@ -20,13 +20,12 @@ type entry struct {
 	Path    string       `msgpack:"path"`  // where it was last seen, without symbolic links
 	Inode   source.Inode `msgpack:"inode"` // zero while it is missing
 	Place   lines.Place  `msgpack:"place"`
-	// Starts and Tail identify the text before Place. Until some of the file
-	// is read, Starts is of the text that was seen.
-	Starts  string `msgpack:"starts"`
-	Tail    uint64 `msgpack:"tail"`
-	Size    int64  `msgpack:"size"`              // of the text, as far as is known
-	Whole   stamp  `msgpack:"whole,omitempty"`   // of an archive that was read to its end
-	Expires int64  `msgpack:"expires,omitempty"` // set once the file is given up
+	// Mark is at Place. Until some of the file is read, it is at the end of
+	// what was seen, so that even then the file can be told from others.
+	Mark    mark  `msgpack:"mark"`
+	Size    int64 `msgpack:"size"`              // of the text, as far as is known
+	Whole   stamp `msgpack:"whole,omitempty"`   // of an archive that was read to its end
+	Expires int64 `msgpack:"expires,omitempty"` // set once the file is given up
 }
 
 // A lineage is what a file shares with its successors under rotation.
@@ -36,6 +35,13 @@ type lineage struct {
 	// Since tells the rotated files that were there before the series was
 	// followed, which are read only if named, from those that came later.
 	Since int64 `msgpack:"since"`
+}
+
+// A mark identifies the part of a text before an offset.
+type mark struct {
+	Starts string `msgpack:"starts"`
+	Offset int64  `msgpack:"offset"`
+	Tail   uint64 `msgpack:"tail"`
 }
 
 // A stamp changes when a file does.

@@ -36,6 +36,7 @@ type file struct {
 	backlog   int64
 
 	drained bool  // read to its end, and not changed since
+	spent   bool  // it was finished when it was drained
 	err     error // from the last read
 	retry   bool  // despite err
 	cutter  *lines.Cutter
@@ -96,7 +97,7 @@ func (s *Source) read(f *file, buffer *lines.Buffer) (lines.Block, error) {
 	}
 	// They differ in the middle of an oversized line.
 	if place := f.cutter.Place(); place.Offset == f.used.size && (err == nil || f.Place.Offset > 0 || place.Mark != "") {
-		f.Place, f.Starts, f.Tail = place, hashStarts(f.used.head), hashTail(f.used.tail)
+		f.Place, f.Mark = place, mark{hashStarts(f.used.head), place.Offset, hashTail(f.used.tail)}
 		f.Size = max(f.Size, place.Offset)
 	}
 	if end && !s.follow && f.packed == nil && f.Place.Offset < f.Size {
@@ -149,7 +150,7 @@ func (s *Source) guard(f *file, offset int64) (*guard, error) {
 	tail, tailErr := before(g.file, offset)
 	f.used, g.read = edges{head, tail, offset}, edges{bytes.Clone(head), bytes.Clone(tail), offset}
 	t := &plainText{file: g.file}
-	if !f.mark().in(t) {
+	if !f.Mark.in(t) {
 		return nil, cmp.Or(t.err, errChanged)
 	}
 	return g, cmp.Or(headErr, tailErr)

@@ -67,6 +67,7 @@ type survey struct {
 	paths    map[string]*sighting
 	dirs     map[string]*listing
 	errs     []error
+	vanished []string        // paths that were listed, and then gone
 	obscured map[string]bool // paths that could not be looked at
 }
 
@@ -176,7 +177,9 @@ func (v *survey) seek(path string, inode source.Inode) {
 func (v *survey) relatives(home string) {
 	l := v.list(filepath.Dir(home))
 	for _, path := range l.rotated[home] {
-		v.visit(path)
+		if v.visit(path) == nil {
+			v.vanished = append(v.vanished, path)
+		}
 	}
 	delete(l.rotated, home)
 }

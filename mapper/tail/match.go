@@ -5,6 +5,7 @@ import (
 	"errors"
 	"maps"
 	"math"
+	"math/bits"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -23,27 +24,20 @@ type text interface {
 	failure() error
 }
 
-// A mark identifies the part of a text before an offset.
-type mark struct {
-	starts string
-	offset int64
-	tail   uint64
-}
-
-func (e *entry) mark() mark { return mark{e.Starts, e.Place.Offset, e.Tail} }
-
 func endOf(t text) mark {
-	m := mark{starts: t.starts(), offset: t.size()}
-	m.tail, _ = t.tail(m.offset)
+	m := mark{Offset: t.size()}
+	starts := t.starts() // it may have grown since
+	m.Starts = starts[:min(len(starts), startSize*bits.Len64(uint64(m.Offset)))]
+	m.Tail, _ = t.tail(m.Offset)
 	return m
 }
 
 func (m mark) in(t text) bool {
-	if !strings.HasPrefix(t.starts(), m.starts) {
+	if !strings.HasPrefix(t.starts(), m.Starts) {
 		return false
 	}
-	tail, ok := t.tail(m.offset)
-	return ok && tail == m.tail
+	tail, ok := t.tail(m.Offset)
+	return ok && tail == m.Tail
 }
 
 // A sighting is a file that exists now.
@@ -55,8 +49,10 @@ type sighting struct {
 	family  string // unrotated(path)
 	name    string // that the inputs give it, if they do
 	adrift  bool   // held open, but no longer to be found; path is its last
+	moving  bool   // no longer at path by the end of the survey
 	wanted  bool   // to be read, even if it continues nothing
 	checked *entry // that it continued when it last had this stamp
+	first   *mark  // of what it held before it was matched, if it is wanted and has changed
 
 	verdict verdict
 	entry   *entry // that it continues
@@ -97,8 +93,10 @@ func (s *sighting) number() uint64 {
 
 // A matcher decides which entry each file continues.
 type matcher struct {
-	holder   map[*entry]*sighting
-	families map[string][]*sighting
+	holder map[*entry]*sighting
+	// Originals are what may be in the course of being copied, by family, or
+	// compressed, by unpacked path.
+	originals, packable map[string][]*sighting
 	// Orphans are entries whose file is gone or truncated.
 	orphans map[mark][]*entry
 	offsets map[string]map[int64]bool // of orphans, by their starts
@@ -108,13 +106,16 @@ type matcher struct {
 // match gives each sighting its verdict.
 func match(entries []*entry, seen []*sighting) {
 	m := matcher{
-		holder: map[*entry]*sighting{}, families: map[string][]*sighting{},
+		holder: map[*entry]*sighting{}, originals: map[string][]*sighting{}, packable: map[string][]*sighting{},
 		orphans: map[mark][]*entry{}, offsets: map[string]map[int64]bool{}, cut: map[string][]*entry{},
 	}
 	m.byInode(entries, seen)
 	var rest []*sighting
 	for _, s := range seen {
-		m.families[s.family] = append(m.families[s.family], s)
+		if s.live() || s.adrift || s.moving {
+			m.originals[s.family] = append(m.originals[s.family], s)
+		}
+		m.packable[unpacked(s.path)] = append(m.packable[unpacked(s.path)], s)
 		if s.entry == nil {
 			rest = append(rest, s)
 		}
@@ -127,7 +128,7 @@ func match(entries []*entry, seen []*sighting) {
 	for _, rule := range []func(*sighting){
 		func(s *sighting) { m.waitFor(s, func(o *sighting) bool { return o.entry != nil && !o.adrift }) },
 		func(s *sighting) {
-			m.adopt(s, func(e *entry) bool { return e.Home == s.family || unpacked(e.Path) == unpacked(s.path) })
+			m.adopt(s, func(e *entry) bool { return e.Home == s.family || unrotated(e.Path) == s.family })
 		},
 		func(s *sighting) { m.adopt(s, func(e *entry) bool { return e.Place.Offset > 0 || m.holder[e] != nil }) },
 		func(s *sighting) { m.waitFor(s, func(o *sighting) bool { return o.wanted || o.entry != nil }) },
@@ -163,13 +164,25 @@ func (m *matcher) byInode(entries []*entry, seen []*sighting) {
 				if s.entry != nil || m.holder[e] != nil || !same(e, s) {
 					continue
 				}
-				// A file that cannot be read keeps its entry until it can.
-				if s.checked == e || e.Whole == s.stamp || e.mark().in(s) || s.failure() != nil {
+				if s.checked == e || e.Whole == s.stamp || isStill(e, s) {
 					m.give(e, s, continues)
 				}
 			}
 		}
 	}
+}
+
+// isStill tells e's own file from another that was given its inode.
+func isStill(e *entry, s *sighting) bool {
+	if e.Mark.Starts == "" { // with nothing to compare, it might be a copy of another
+		return e.Path == s.path && (s.live() || s.Size == 0)
+	}
+	if e.Mark.in(s) {
+		return true
+	}
+	// A file that cannot be read keeps its entry until it can.
+	err := s.failure()
+	return err != nil && !errors.Is(err, errChanged) && (e.Path == s.path || !errors.Is(err, source.ErrBadArchive))
 }
 
 func (m *matcher) give(e *entry, s *sighting, v verdict) {
@@ -181,7 +194,7 @@ func (m *matcher) give(e *entry, s *sighting, v verdict) {
 
 func (m *matcher) listOrphans(entries []*entry) {
 	for _, e := range entries {
-		at := e.mark()
+		at := e.Mark
 		switch s := m.holder[e]; {
 		case s == nil && e.Expires == 0:
 			m.cut[e.Path] = append(m.cut[e.Path], e)
@@ -190,15 +203,15 @@ func (m *matcher) listOrphans(entries []*entry) {
 		case s != nil:
 			continue
 		}
-		if m.offsets[at.starts] == nil {
-			m.offsets[at.starts] = map[int64]bool{}
+		if m.offsets[at.Starts] == nil {
+			m.offsets[at.Starts] = map[int64]bool{}
 		}
-		m.offsets[at.starts][at.offset] = true
+		m.offsets[at.Starts][at.Offset] = true
 		m.orphans[at] = append(m.orphans[at], e)
 	}
 }
 
-// adopt gives s the suitable orphan that has most text in common with it.
+// adopt gives s the suitable orphan that has read most of it.
 func (m *matcher) adopt(s *sighting, suitable func(*entry) bool) {
 	if len(m.orphans) == 0 {
 		return
@@ -210,7 +223,7 @@ func (m *matcher) adopt(s *sighting, suitable func(*entry) bool) {
 		for _, offset := range slices.Sorted(maps.Keys(m.offsets[starts[:n]])) {
 			tail, ok := s.tail(offset)
 			at := mark{starts[:n], offset, tail}
-			if i := slices.IndexFunc(m.orphans[at], suitable); ok && i >= 0 && offset >= from.offset {
+			if i := slices.IndexFunc(m.orphans[at], suitable); ok && i >= 0 && (best == nil || m.orphans[at][i].Place.Offset >= best.Place.Offset) {
 				best, from = m.orphans[at][i], at
 			}
 		}
@@ -231,8 +244,8 @@ func (m *matcher) adoptShort(s *sighting) {
 		return
 	}
 	for _, e := range slices.Concat(m.cut[s.family], m.cut[unpacked(s.path)]) {
-		if m.holder[e] == nil && e.Path != s.path && s.starts() != "" && strings.HasPrefix(e.Starts, s.starts()) &&
-			s.size() < e.Place.Offset && s.failure() == nil {
+		if m.holder[e] == nil && e.Path != s.path && s.starts() != "" && strings.HasPrefix(e.Mark.Starts, s.starts()) &&
+			s.size() < e.Mark.Offset && s.failure() == nil {
 			m.give(e, s, fallsShort)
 			return
 		}
@@ -241,12 +254,12 @@ func (m *matcher) adoptShort(s *sighting) {
 
 // waitFor holds s back if it is, so far, a copy of one of the given originals.
 func (m *matcher) waitFor(s *sighting, original func(*sighting) bool) {
-	if !s.wanted && len(m.orphans) == 0 {
+	if s.live() && len(m.packable[s.path]) == 1 || !s.wanted && len(m.orphans) == 0 {
 		return
 	}
-	for _, o := range m.families[s.family] {
+	for _, o := range slices.Concat(m.originals[s.family], m.packable[unpacked(s.path)]) {
 		packing := unpacked(s.path) == unpacked(o.path) && s.path != o.path
-		related := o.live() && s.path != o.path || o.adrift && !s.adrift && !s.live() ||
+		related := o.live() && s.path != o.path || (o.adrift || o.moving) && !s.adrift && !s.moving && !s.live() ||
 			packing && (o.entry != nil || source.IsArchive(s.path))
 		if related && o.verdict != waits && original(o) && copies(s, o, packing) {
 			s.verdict = waits
@@ -268,5 +281,5 @@ func copies(s, o *sighting, packing bool) bool {
 		return true
 	}
 	// The original may have been truncated or removed while they were compared.
-	return o.entry != nil && o.verdict == continues && !o.entry.mark().in(o) || errors.Is(o.failure(), errChanged)
+	return o.entry != nil && o.verdict == continues && !o.entry.Mark.in(o) || errors.Is(o.failure(), errChanged)
 }

@@ -229,7 +229,7 @@ func (r *rig) content(path string) string {
 func (r *rig) rename(from, to string) { r.check(os.Rename(from, to)) }
 func (r *rig) remove(path string)     { r.check(os.Remove(path)) }
 
-func (r *rig) copy(from, to string) { r.write(to, r.content(from)) }
+func (r *rig) copyAside() { r.write("app.log.1", r.content("app.log")) }
 
 func gzipped(text string) string {
 	var b strings.Builder

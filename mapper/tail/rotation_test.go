@@ -71,7 +71,7 @@ func TestLinesReadBetweenCopyAndTruncation(t *testing.T) {
 	variants(t, func(r *rig, meanwhile func()) {
 		r.write("app.log", numbered("copied", 10))
 		r.catchUp()
-		r.copy("app.log", "app.log.1")
+		r.copyAside()
 		r.write("app.log", "between\n")
 		r.catchUp()
 		r.check(os.Truncate("app.log", 0))
@@ -88,7 +88,7 @@ func TestTruncationBetweenBlocks(t *testing.T) {
 	r.write("app.log", numbered("old", 1000))
 	r.check(r.resume())
 	r.check(r.take(3))
-	r.copy("app.log", "app.log.1")
+	r.copyAside()
 	r.check(os.Truncate("app.log", 0))
 	r.write("app.log", numbered("refill", 1000))
 	r.check(r.take(all)) // with no scan to warn it
@@ -127,7 +127,7 @@ func TestSuccessorWithTheSameBanner(t *testing.T) {
 	banner := numbered("banner", 600)
 	for name, rotate := range map[string]func(*rig){
 		"renamed":    func(r *rig) { r.rename("app.log", "app.log.1") },
-		"truncated":  func(r *rig) { r.copy("app.log", "app.log.1"); r.check(os.Truncate("app.log", 0)) },
+		"truncated":  func(r *rig) { r.copyAside(); r.check(os.Truncate("app.log", 0)) },
 		"compressed": func(r *rig) { r.rename("app.log", "app.log.1"); r.compress("app.log.1", func() {}) },
 	} {
 		t.Run(name, func(t *testing.T) {

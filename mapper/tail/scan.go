@@ -8,7 +8,6 @@ import (
 	"maps"
 	"path/filepath"
 	"slices"
-	"syscall"
 	"time"
 
 	"github.com/nats-io/nuid"
@@ -46,18 +45,24 @@ func (s *Source) scanOnce() (again bool) {
 			entries, owners[&f.entry] = append(entries, &f.entry), f
 		}
 	}
+	for _, seen := range v.seen {
+		seen.markIfChanged()
+	}
 	match(entries, v.seen)
 
-	unsure := map[string]bool{} // families in which a missing file may yet be found
+	unsure := s.reshuffled(v) // families in which a missing file may yet be found
 	for _, seen := range v.seen {
 		f := owners[seen.entry]
 		delete(owners, seen.entry)
-		switch err := seen.failure(); {
+		err := seen.failure()
+		if err == nil && seen.first != nil && (f != nil || seen.verdict == isNew) && !seen.first.in(seen) {
+			err = errChanged
+		}
+		switch {
 		case seen.verdict == waits:
 			if !s.follow && seen.wanted && seen.Size > 0 {
 				s.sayOnce("passing over a copy of a file that is still there", seen.path)
 			}
-			unsure[seen.family] = true
 		case errors.Is(err, errChanged):
 			again, unsure[seen.family] = true, true
 		case err != nil:
@@ -84,108 +89,6 @@ func (s *Source) scanOnce() (again bool) {
 	return s.watcher.watch(v, s.inputs, len(v.seen) > s.held.limit) || again
 }
 
-// survey finds every file that matters, and gives each its text.
-func (s *Source) survey() *survey {
-	v := newSurvey(s.inputs)
-	for _, seen := range v.seen {
-		v.paths[seen.path] = seen
-	}
-	for _, seen := range v.seen {
-		v.relatives(seen.path)
-	}
-	for _, f := range s.files {
-		v.seek(f.Path, f.Inode)
-		v.relatives(f.Home)
-		if f.Path != f.Home {
-			v.relatives(f.Path)
-		}
-		if seen := v.inodes[f.Inode]; seen != nil && f.seen != nil && f.seen.stamp == seen.stamp && !f.suspect {
-			seen.checked = &f.entry
-		}
-	}
-	s.deletedBytes = 0
-	for inode, h := range s.held.open {
-		if v.seek(h.path, inode); v.inodes[inode] == nil {
-			s.sightAdrift(v, h)
-		}
-	}
-	archives := map[archiveKey]*packedText{}
-	for _, seen := range v.seen {
-		d := disk{s.held, seen.path, seen.inode}
-		if !source.IsArchive(seen.path) {
-			seen.text = &plainText{file: d, length: seen.Size}
-			continue
-		}
-		key := archiveKey{seen.inode, seen.stamp}
-		t := s.archives[key]
-		if t == nil || t.err != nil && !errors.Is(t.err, source.ErrBadArchive) {
-			t = newPackedText(d)
-		}
-		t.disk, t.text, t.passed = d, nil, edges{}
-		seen.text, archives[key] = t, t
-	}
-	s.archives = archives
-	return v
-}
-
-type archiveKey struct {
-	source.Inode
-	stamp
-}
-
-// sightAdrift adds a file that only its handle leads to, until it is done with.
-func (s *Source) sightAdrift(v *survey, h *handle) {
-	info, err := h.Stat()
-	if err != nil {
-		return
-	}
-	deleted := info.Sys().(*syscall.Stat_t).Nlink == 0
-	if f := s.byInode[source.InodeOf(info)]; f != nil && f.seen.adrift && f.seen.stamp == stampOf(info) &&
-		f.drained && f.backlog == 0 && f.committed() && s.finished(f) {
-		f.movedAway = !deleted
-		return
-	}
-	v.add(h.path, info).adrift = true
-	if deleted {
-		s.deletedBytes += info.Size()
-	}
-}
-
-// lineages says which files are wanted, and what each would belong to if new.
-func (s *Source) lineages(v *survey) map[*sighting]lineage {
-	known := s.homes // from before a lost commit
-	if s.homes = nil; known == nil {
-		known = map[string]lineage{}
-	}
-	for _, f := range s.files {
-		named := v.paths[f.Home]
-		f.wanted = f.wanted || named != nil && named.name != "" || s.inputs.cover(f.Series)
-		if old, ok := known[f.Home]; f.wanted && (!ok || f.Since < old.Since) {
-			known[f.Home] = f.lineage
-		}
-	}
-	newest := map[string]int64{}
-	for _, seen := range v.seen {
-		newest[seen.family] = max(newest[seen.family], seen.Written)
-	}
-	lineages := make(map[*sighting]lineage, len(v.seen))
-	for _, seen := range v.seen {
-		home, name := unpacked(seen.path), unpacked(seen.name)
-		if _, ok := known[seen.family]; ok {
-			home = seen.family
-		} else if live := v.paths[seen.family]; live != nil {
-			home, name = live.path, cmp.Or(live.name, live.path)
-		}
-		l, followed := known[home]
-		seen.wanted = seen.name != "" || s.held.open[seen.inode] != nil || followed && seen.path != home && seen.Written > l.Since
-		if !followed {
-			l = lineage{cmp.Or(name, home), home, newest[seen.family]}
-		}
-		lineages[seen] = l
-	}
-	return lineages
-}
-
 // attach makes seen the file that f is read from.
 func (s *Source) attach(f *file, seen *sighting) {
 	old, packed := f.seen, source.IsArchive(seen.path)
@@ -201,10 +104,10 @@ func (s *Source) attach(f *file, seen *sighting) {
 		f.retry = true
 	}
 	if seen.verdict == fallsShort {
-		end := endOf(seen)
-		f.Size = end.offset + max(0, f.Size-f.Place.Offset)
-		f.Starts, f.Tail = end.starts, end.tail
-		f.Place = lines.Place{Offset: end.offset, Mark: f.Place.Mark}
+		if f.Mark = endOf(seen); f.Place.Offset > 0 {
+			f.Size -= f.Place.Offset - f.Mark.Offset
+			f.Place = lines.Place{Offset: f.Mark.Offset, Mark: f.Place.Mark}
+		}
 	}
 	if f.Inode != seen.inode && f.Path != "" && f.Size > 0 { // a copy, which may lack what came after it
 		if s.lose(f, f.Size-seen.size()); packed && seen.size() == f.Place.Offset {
@@ -212,18 +115,22 @@ func (s *Source) attach(f *file, seen *sighting) {
 		}
 		f.Size = seen.size()
 	}
-	if !packed {
-		f.Size = seen.Size
+	if f.Place.Offset == 0 && seen.first != nil {
+		f.Mark = *seen.first
 	}
-	if changed && f.Place.Offset == 0 && !packed {
-		f.Starts = seen.starts()
+	switch {
+	case packed:
+	case f.Place.Offset == 0:
+		f.Size = f.Mark.Offset
+	default:
+		f.Size = max(seen.Size, f.Place.Offset)
 	}
 	if filepath.Base(seen.path) == filepath.Base(f.Home) {
 		f.Home = seen.path // its directory may have moved
 	}
 	f.seen, f.Path, f.Inode, f.Expires = seen, seen.path, seen.inode, 0
 	f.wanted, f.suspect, f.missed, f.written = f.wanted || seen.wanted, false, time.Time{}, seen.Written
-	f.drained = f.Whole == seen.stamp || f.drained && (f.backlog == 0 || !s.follow || !s.finished(f))
+	f.drained = f.Whole == seen.stamp || f.drained && (f.backlog == 0 || f.spent || !s.follow || !s.finished(f))
 	s.touch(f)
 }
 
@@ -233,7 +140,7 @@ func (s *Source) detach(f *file) {
 	s.touch(f)
 }
 
-// miss handles an entry without a file. It reports whether that is news.
+// miss handles an entry without a file. It reports whether to look again.
 func (s *Source) miss(f *file, unsure bool) bool {
 	switch {
 	case f.Expires != 0:
@@ -252,6 +159,8 @@ func (s *Source) miss(f *file, unsure bool) bool {
 			f.Size = f.Place.Offset
 		}
 		s.touch(f)
+	default:
+		return true
 	}
 	return false
 }
@@ -291,6 +200,9 @@ func (s *Source) arrange() {
 	s.held.hold(files)
 	slices.SortFunc(files, func(a, b *file) int { return olderFirst(a.seen, b.seen) })
 	clear(s.series)
+	for name := range s.queued {
+		s.queued[name] = 0
+	}
 	clear(s.byPath)
 	clear(s.byInode)
 	for _, f := range files {

@@ -4,9 +4,9 @@
 // however the file is renamed, copied, truncated or compressed. docs/files.md
 // has the rules and their limits.
 //
-// A scan surveys the disk (look.go), decides which entry of the position each
-// file continues (match.go), and applies that (scan.go). Between scans, Next
-// takes a block from each series of files in turn.
+// A scan surveys the disk (look.go, sight.go), decides which entry of the
+// position each file continues (match.go), and applies that (scan.go). Between
+// scans, Next takes a block from each series of files in turn.
 package tail
 
 import (
@@ -63,6 +63,7 @@ type Source struct {
 	held     *handles
 	archives map[archiveKey]*packedText
 	homes    map[string]lineage
+	names    map[source.Inode]string // at the last look
 	problems map[string]bool
 	said     map[string]bool
 	progress
@@ -76,10 +77,10 @@ type progress struct {
 	series    map[string][]*file // the files to read, oldest first
 	byPath    map[string]*file
 	byInode   map[source.Inode]*file
-	queue     []string // of series that may have more
-	queued    map[string]bool
-	stale     bool  // a scan must come before the next read
-	err       error // that ends a finite run
+	queue     []string       // of series that may have more
+	queued    map[string]int // how many files of a queued series have no more
+	stale     bool           // a scan must come before the next read
+	err       error          // that ends a finite run
 
 	lost, backlog, deletedBytes int64
 }
@@ -129,7 +130,7 @@ func (s *Source) Resume(ctx context.Context, position journal.Position) error {
 		}
 	}
 	s.progress = progress{
-		files: files, changed: map[*file]bool{}, unpacking: map[*file]bool{}, queued: map[string]bool{},
+		files: files, changed: map[*file]bool{}, unpacking: map[*file]bool{}, queued: map[string]int{},
 		series: map[string][]*file{}, byPath: map[string]*file{}, byInode: map[source.Inode]*file{},
 	}
 	if s.follow && !s.manual && s.watcher == nil {
@@ -159,13 +160,13 @@ func (s *Source) Next(ctx context.Context, buffer *lines.Buffer) (lines.Block, e
 		}
 		name := s.queue[0]
 		s.queue = s.queue[1:]
-		files := s.series[name]
+		files := s.series[name][s.queued[name]:]
 		i := slices.IndexFunc(files, (*file).ready)
 		if i < 0 {
 			delete(s.queued, name)
 			continue
 		}
-		s.queue = append(s.queue, name)
+		s.queue, s.queued[name] = append(s.queue, name), s.queued[name]+i
 		if len(s.unpacking) >= maxUnpacking && source.IsArchive(files[i].Path) &&
 			!slices.ContainsFunc(files, func(f *file) bool { return s.unpacking[f] }) {
 			continue
@@ -185,7 +186,7 @@ func (s *Source) turn(f *file, buffer *lines.Buffer) (lines.Block, bool) {
 	switch {
 	case err == nil:
 	case errors.Is(err, io.EOF):
-		if f.drained = true; source.IsArchive(f.Path) {
+		if f.drained, f.spent = true, s.finished(f); source.IsArchive(f.Path) {
 			f.Whole = f.seen.stamp
 		}
 		if f.packed != nil || !s.follow || s.held.open[f.Inode] == nil {
@@ -209,9 +210,10 @@ func (s *Source) turn(f *file, buffer *lines.Buffer) (lines.Block, bool) {
 }
 
 func (s *Source) enqueue(series string) {
-	if !s.queued[series] {
-		s.queue, s.queued[series] = append(s.queue, series), true
+	if _, ok := s.queued[series]; !ok {
+		s.queue = append(s.queue, series)
 	}
+	s.queued[series] = 0
 	s.rouse()
 }
 

@@ -313,3 +313,13 @@ func TestWatcher(t *testing.T) {
 	await(3)
 	r.want("a\nb\nbrief\n")
 }
+
+func TestDeletedFileOfNULsIsLetGo(t *testing.T) {
+	r := newRig(t, true, "app.log")
+	r.write("app.log", strings.Repeat("\x00", 100))
+	r.catchUp()
+	r.remove("app.log")
+	r.settle()
+	r.wantLines()
+	r.wantFigure(health.Files, 0)
+}

@@ -13,7 +13,8 @@ import (
 )
 
 // errChanged means that a file is no longer what the last scan took it for.
-var errChanged = errors.New("it changed while it was read")
+// Being a PathError, it is not taken for damage to an archive.
+var errChanged error = &fs.PathError{Op: "read", Path: "a file", Err: errors.New("it has changed")}
 
 // open opens path if that still leads to inode.
 func open(path string, inode source.Inode) (*os.File, error) {
@@ -56,6 +57,15 @@ func (d disk) ReadAt(p []byte, offset int64) (int, error) {
 	return f.ReadAt(p, offset)
 }
 
+// sizeOr returns the file's size now, or else an earlier one.
+func (d disk) sizeOr(earlier int64) int64 {
+	info, err := os.Stat(d.path)
+	if err != nil || source.InodeOf(info) != d.inode {
+		return earlier
+	}
+	return info.Size()
+}
+
 // from returns the file's bytes from offset on.
 func from(r io.ReaderAt, offset int64) *io.SectionReader {
 	return io.NewSectionReader(r, offset, math.MaxInt64-offset)
@@ -77,10 +87,10 @@ func (f *firstError) ok(err error) bool {
 type plainText struct {
 	firstError
 	file   io.ReaderAt
-	length int64
+	length func() int64
 }
 
-func (t *plainText) size() int64 { return t.length }
+func (t *plainText) size() int64 { return t.length() }
 
 func (t *plainText) starts() string {
 	head := make([]byte, edgeSize)

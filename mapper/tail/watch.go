@@ -17,7 +17,7 @@ import (
 const (
 	minPoll     = time.Second
 	maxPoll     = 30 * time.Second
-	pollPerFile = 10 * time.Millisecond
+	pollPerFile = 20 * time.Millisecond
 )
 
 // A watcher keeps a source up to date, also while its mapper is held up.
