@@ -39,6 +39,27 @@ func TestReport(t *testing.T) {
 	}
 }
 
+func TestDelays(t *testing.T) {
+	at := func(ms int, lines int64) tally { return tally{time.UnixMilli(int64(ms)), lines} }
+	writes := []tally{at(0, 10), at(1, 20), at(2, 30)}
+	// A write has arrived only once all of its lines have.
+	got := delays(writes, []tally{at(0, 0), at(5, 15), at(9, 30), at(20, 30)})
+	if want := []time.Duration{5 * time.Millisecond, 8 * time.Millisecond, 7 * time.Millisecond}; !slices.Equal(got, want) {
+		t.Errorf("got %v, want %v", got, want)
+	}
+}
+
+func TestFlatness(t *testing.T) {
+	for want, samples := range map[verdict][]float64{
+		met:    {1, 99, 50, 10, 10, 50, 10, 52},
+		missed: {10, 20, 30, 40, 50, 60, 70, 80},
+	} {
+		if got := flatness("disk", samples); got.verdict != want {
+			t.Errorf("%v: got %+v, want %s", samples, got, want)
+		}
+	}
+}
+
 func TestTypical(t *testing.T) {
 	got := typical([]usage{{9, 1, 10}, {1, 2, 30}, {5, 3, 20}})
 	if want := (usage{5, 3, 30}); got != want {

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bufio"
 	"context"
 	"fmt"
 	"io"
@@ -49,6 +50,23 @@ func sample(path string) source {
 // own is the user's file or directory.
 func own(path string) source {
 	return func(context.Context, *lab) (input, error) { return load(path) }
+}
+
+// distinctWords is three passes over a million words, one to a line.
+func distinctWords(_ context.Context, l *lab) (input, error) {
+	f, err := os.CreateTemp(l.scratch, "input-")
+	if err != nil {
+		return input{}, err
+	}
+	defer f.Close()
+	w := bufio.NewWriter(f)
+	for i := range 3_000_000 {
+		fmt.Fprintf(w, "word-%d\n", i%1_000_000)
+	}
+	if err := w.Flush(); err != nil {
+		return input{}, err
+	}
+	return load(f.Name())
 }
 
 // generate writes path whole or not at all, so that a cut-off input is never reused.

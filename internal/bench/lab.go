@@ -55,6 +55,9 @@ func (l *lab) close() {
 // build compiles a package of the checkout, and returns the binary's path.
 func (l *lab) build(ctx context.Context, pkg string) (string, error) {
 	binary := filepath.Join(l.scratch, pkg)
+	if _, err := os.Stat(binary); err == nil {
+		return binary, nil
+	}
 	return binary, goBuild(ctx, filepath.Join(l.root, pkg), binary)
 }
 

@@ -1,5 +1,5 @@
 // Bench times Tallymill beside DuckDB and mawk, checks that their outputs agree,
-// and prints the figures as Markdown. Run it in the checkout:
+// tries its services, and prints the figures as Markdown. Run it in the checkout:
 //
 //	go run ./internal/bench [flags] [WORKLOAD...]
 //
@@ -20,6 +20,7 @@ import (
 	"path/filepath"
 	"strings"
 	"syscall"
+	"time"
 )
 
 // standardMB is the size of input for which the targets are set.
@@ -32,6 +33,7 @@ type options struct {
 	runs  int
 	peers []string
 	files []string
+	soak  time.Duration
 }
 
 func main() {
@@ -46,7 +48,7 @@ func main() {
 	}
 }
 
-func parseFlags() (options, []benchmark, error) {
+func parseFlags() (options, plan, error) {
 	cache, err := os.UserCacheDir()
 	if err != nil {
 		cache = os.TempDir()
@@ -56,6 +58,7 @@ func parseFlags() (options, []benchmark, error) {
 	flag.Int64Var(&opts.mb, "mb", standardMB, "size of generated inputs; their targets apply only at the default")
 	flag.Uint64Var(&opts.seed, "seed", 1, "seed of generated inputs")
 	flag.IntVar(&opts.runs, "runs", 3, "runs of each program; mawk has one")
+	flag.DurationVar(&opts.soak, "soak", standardSoak, "length of the soak; its targets apply only from the default up")
 	peers := flag.String("peers", "duckdb,mawk", "comma-separated `list` of programs to compare with; may be empty")
 	flag.Func("file", "count the words in this file or directory `path` (repeatable)", func(path string) error {
 		opts.files = append(opts.files, path)
@@ -63,26 +66,29 @@ func parseFlags() (options, []benchmark, error) {
 	})
 	flag.Usage = func() {
 		log.Printf("Usage: go run ./internal/bench [flags] [WORKLOAD...]\n\n"+
-			"Workloads: %s. All run unless some, or -file, are given.\n"+
+			"Workloads: %s. All but soak run unless some, or -file, are given.\n"+
 			"$DUCKDB names the DuckDB command; without one, a stand-in is built, which needs cgo.\n\n", workloadNames())
 		flag.PrintDefaults()
 	}
 	flag.Parse()
 
 	if opts.mb < 1 || opts.runs < 1 {
-		return opts, nil, errors.New("-mb and -runs must be at least 1")
+		return opts, plan{}, errors.New("-mb and -runs must be at least 1")
+	}
+	if opts.soak < 10*time.Second {
+		return opts, plan{}, errors.New("-soak must be at least 10s")
 	}
 	opts.peers = strings.FieldsFunc(*peers, func(r rune) bool { return r == ',' })
 	for _, name := range opts.peers {
 		if peerFinders[name] == nil {
-			return opts, nil, fmt.Errorf("no peer %q; use duckdb or mawk", name)
+			return opts, plan{}, fmt.Errorf("no peer %q; use duckdb or mawk", name)
 		}
 	}
 	chosen, err := choose(flag.Args(), opts.files)
 	return opts, chosen, err
 }
 
-func run(opts options, chosen []benchmark) error {
+func run(opts options, chosen plan) error {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	l, err := openLab(ctx, opts)
@@ -92,7 +98,7 @@ func run(opts options, chosen []benchmark) error {
 	defer l.close()
 
 	var outcomes []outcome
-	for _, b := range chosen {
+	for _, b := range chosen.benchmarks {
 		o, err := l.race(ctx, b)
 		if err != nil {
 			report(os.Stdout, outcomes) // Keep what has been measured.
@@ -100,7 +106,15 @@ func run(opts options, chosen []benchmark) error {
 		}
 		outcomes = append(outcomes, o)
 	}
-	if !report(os.Stdout, outcomes) {
+	ok := report(os.Stdout, outcomes)
+	for _, t := range chosen.trials {
+		findings, err := l.try(ctx, t)
+		if err != nil {
+			return fmt.Errorf("%s: %w", t.name, err)
+		}
+		ok = printFindings(os.Stdout, t.name, findings) && ok
+	}
+	if !ok {
 		return errors.New("outputs disagree or a target was missed")
 	}
 	return nil

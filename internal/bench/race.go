@@ -14,7 +14,7 @@ type side struct {
 	name    string
 	ours    bool
 	slow    bool
-	command func(output string) *exec.Cmd
+	measure func(output string) (usage, error) // one run
 
 	runs    []usage
 	answers []answer
@@ -69,14 +69,19 @@ func (l *lab) sides(ctx context.Context, b benchmark, in input) ([]*side, error)
 		if err != nil {
 			return nil, err
 		}
-		sides = append(sides, &side{name: c.name, ours: true, command: func(string) *exec.Cmd {
-			return exec.CommandContext(ctx, binary, append(slices.Clone(c.args), in.path)...)
+		sides = append(sides, &side{name: c.name, ours: true, measure: func(output string) (usage, error) {
+			return measure(exec.CommandContext(ctx, binary, append(slices.Clone(c.args), in.path)...), output)
+		}})
+	}
+	if r := b.route; r != nil {
+		sides = append(sides, &side{name: "services", ours: true, measure: func(output string) (usage, error) {
+			return l.serve(ctx, b.served, r, in, output)
 		}})
 	}
 	for _, p := range l.found {
 		if script, err := scripts.ReadFile("peers/" + b.script + p.ext); err == nil {
-			sides = append(sides, &side{name: p.name, slow: p.slow, command: func(output string) *exec.Cmd {
-				return p.command(ctx, string(script), in, output)
+			sides = append(sides, &side{name: p.name, slow: p.slow, measure: func(output string) (usage, error) {
+				return measure(p.command(ctx, string(script), in, output), output)
 			}})
 		}
 	}
@@ -85,7 +90,7 @@ func (l *lab) sides(ctx context.Context, b benchmark, in input) ([]*side, error)
 
 // run adds one run's usage and answer.
 func (s *side) run(output string) error {
-	used, err := measure(s.command(output), output)
+	used, err := s.measure(output)
 	if err != nil {
 		return err
 	}
