@@ -51,22 +51,52 @@ func Fetch(ctx context.Context, j *journal.Journal, table job.Table, d fold.Dema
 	return rows, nil
 }
 
+type row struct {
+	key   string
+	value []byte
+}
+
 // All yields each key with its msgpack value, in key order. It can be used
-// once; check Err afterwards.
+// once; check Err afterwards. The merge runs ahead of the caller, on another core.
 func (r *Rows) All() iter.Seq2[string, []byte] {
 	return func(yield func(string, []byte) bool) {
-		for _, c := range r.cursors {
-			if r.err = c.advance(); r.err != nil {
-				return
+		const ahead, chunkSize = 4, 2048
+		chunks, stop := make(chan []row, ahead), make(chan struct{})
+		defer close(stop)
+		var err error
+		go func() {
+			defer close(chunks)
+			var buffers [ahead + 2][]row // one more at each end of the channel
+			t, failure := r.start()
+			for n := 0; failure == nil && !t.winner().done; n++ {
+				chunk := &buffers[n%len(buffers)]
+				*chunk, failure = t.take((*chunk)[:0], chunkSize)
+				select {
+				case chunks <- *chunk:
+				case <-stop:
+					return
+				}
+			}
+			err = failure
+		}()
+		for chunk := range chunks {
+			for _, row := range chunk {
+				if !yield(row.key, row.value) {
+					return
+				}
 			}
 		}
-		t := newTournament(r.cursors)
-		for c := t.winner(); !c.done && yield(c.key, c.value); c = t.replay() {
-			if r.err = c.advance(); r.err != nil {
-				return
-			}
+		r.err = err
+	}
+}
+
+func (r *Rows) start() (*tournament, error) {
+	for _, c := range r.cursors {
+		if err := c.advance(); err != nil {
+			return nil, err
 		}
 	}
+	return newTournament(r.cursors), nil
 }
 
 // Err returns the error that cut All short, if any.

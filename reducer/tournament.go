@@ -30,6 +30,17 @@ func (t *tournament) play(node int) int {
 
 func (t *tournament) winner() *cursor { return t.cursors[t.losers[0]] }
 
+// take appends the next rows, until there are n.
+func (t *tournament) take(rows []row, n int) ([]row, error) {
+	for c := t.winner(); !c.done && len(rows) < n; c = t.replay() {
+		rows = append(rows, row{c.key, c.value})
+		if err := c.advance(); err != nil {
+			return rows, err
+		}
+	}
+	return rows, nil
+}
+
 // replay returns the new winner, after the last one has advanced.
 func (t *tournament) replay() *cursor {
 	winner := t.losers[0]
