@@ -7,7 +7,6 @@ import (
 
 	"github.com/vmihailenco/msgpack/v5"
 
-	"github.com/tallymill/tallymill/counters/event"
 	"github.com/tallymill/tallymill/internal/job"
 	"github.com/tallymill/tallymill/internal/table"
 	"github.com/tallymill/tallymill/internal/wire"
@@ -61,7 +60,7 @@ func Aggregate[V, S, R any](name string, fn MapFunc[V], aggregate agg.Aggregate[
 	}
 	j.compiled = job.Job{
 		Spec:      job.Spec{Name: name, Tables: []job.Table{spec}},
-		NewMapper: func(tally *event.Tally) job.Mapper { return newLineMapper(fn, def, len(spec.Keys), tally) },
+		NewMapper: func(out job.Output) job.Mapper { return newLineMapper(fn, def, len(spec.Keys), out) },
 		NewStore:  func(int) job.Store { return def.NewStore() },
 	}
 	return j

@@ -6,11 +6,11 @@ import (
 	"reflect"
 
 	"github.com/tallymill/tallymill/counters/event"
+	"github.com/tallymill/tallymill/internal/job"
 	"github.com/tallymill/tallymill/internal/raw"
 	"github.com/tallymill/tallymill/internal/table"
 	"github.com/tallymill/tallymill/internal/wire"
 	"github.com/tallymill/tallymill/mapper/lines"
-	"github.com/tallymill/tallymill/shuffle"
 )
 
 // A lineMapper runs a map function over blocks.
@@ -31,9 +31,9 @@ type lineMapper[V, S any] struct {
 	_ raw.Padding
 }
 
-func newLineMapper[V, S any](fn MapFunc[V], def *table.Def[V, S], keyFields int, tally *event.Tally) *lineMapper[V, S] {
-	m := &lineMapper[V, S]{fn: fn, combiner: def.NewCombiner(), mayPin: !wire.Fixed(reflect.TypeFor[V]())}
-	m.Context = Context[V]{records: &m.combiner.Pending, keyFields: keyFields, tally: tally}
+func newLineMapper[V, S any](fn MapFunc[V], def *table.Def[V, S], keyFields int, out job.Output) *lineMapper[V, S] {
+	m := &lineMapper[V, S]{fn: fn, combiner: def.NewCombiner(out), mayPin: !wire.Fixed(reflect.TypeFor[V]())}
+	m.Context = Context[V]{records: &m.combiner.Pending, keyFields: keyFields, tally: out.Tally}
 	return m
 }
 
@@ -91,8 +91,8 @@ func (m *lineMapper[V, S]) undo() {
 
 func (m *lineMapper[V, S]) Size() int { return m.combiner.Size() + m.pinned }
 
-func (m *lineMapper[V, S]) Flush(to shuffle.Router) error {
+func (m *lineMapper[V, S]) Flush() error {
 	clear(m.slots) // the tally is about to be drained
 	m.pinned = 0
-	return m.combiner.Flush(to, m.tally)
+	return m.combiner.Flush()
 }

@@ -63,7 +63,7 @@ func (m *mapper) round(ctx context.Context, fail context.CancelCauseFunc) (c com
 				fail(err)
 				return err
 			}
-			return w.mapper.Flush(w.router)
+			return w.mapper.Flush()
 		})
 	}
 	if err := group.Wait(); err != nil {
@@ -83,6 +83,7 @@ func (m *mapper) gather() (c commit) {
 	c.changes = m.source.Changes(&m.workers[0].tally)
 	var tallies []*event.Tally
 	for _, w := range m.workers {
+		w.tally.Builtin[event.ShuffleBytes] += int64(w.router.Size())
 		tallies = append(tallies, &w.tally)
 	}
 	for p := range m.journal.Partitions {
@@ -123,13 +124,13 @@ type worker struct {
 
 func newWorker(compiled *job.Job, partitions int, endless bool) *worker {
 	w := &worker{endless: endless, router: make(shuffle.Router, partitions)}
-	w.mapper = compiled.NewMapper(&w.tally)
+	w.mapper = compiled.NewMapper(job.Output{Router: w.router, Tally: &w.tally})
 	return w
 }
 
 func (w *worker) work(ctx context.Context, d *dealer) error {
 	for reported := 0; ; {
-		size := w.mapper.Size() + w.tally.Size()
+		size := w.mapper.Size() + w.router.Size() + w.tally.Size()
 		block, ok := d.deal(ctx, &w.buffer, size-reported)
 		if !ok {
 			return nil

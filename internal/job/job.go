@@ -14,8 +14,8 @@ import (
 // A Job is ready to run.
 type Job struct {
 	Spec
-	// NewMapper returns one worker's mapper, which counts in tally.
-	NewMapper func(tally *event.Tally) Mapper
+	// NewMapper returns one worker's mapper.
+	NewMapper func(out Output) Mapper
 	// NewStore returns one partition's share of the table with the given index.
 	NewStore func(table int) Store
 }
@@ -36,6 +36,12 @@ type Table struct {
 	Meaning string   `msgpack:"meaning"` // states may be merged only if this agrees
 }
 
+// An Output is where one worker's records and counts gather for a commit.
+type Output struct {
+	Router shuffle.Router
+	Tally  *event.Tally
+}
+
 // A Mapper maps blocks and combines their records, for one goroutine.
 type Mapper interface {
 	// Map maps each line, and enters it in the ledger. An error means that the
@@ -44,7 +50,7 @@ type Mapper interface {
 	// Size estimates the bytes that Flush would write.
 	Size() int
 	// Flush writes the combined records out and forgets them.
-	Flush(to shuffle.Router) error
+	Flush() error
 }
 
 // A Store holds the states of one table in one partition.

@@ -1,6 +1,10 @@
 package keytable
 
-import "github.com/tallymill/tallymill/internal/raw"
+import (
+	"iter"
+
+	"github.com/tallymill/tallymill/internal/raw"
+)
 
 // stride is how many records have their cache misses overlapped.
 const stride = 512
@@ -29,6 +33,19 @@ func (b *Batch[V]) Full() bool { return len(b.values) >= stride-64 }
 // Truncate drops all but the first n records.
 func (b *Batch[V]) Truncate(n int) { b.values, b.keys.packed = b.values[:n], b.keys.packed[:n] }
 
+// Drain yields the records in order, and empties the batch. A key is valid
+// until the next is yielded.
+func (b *Batch[V]) Drain() iter.Seq2[string, V] {
+	return func(yield func(string, V) bool) {
+		defer b.reset()
+		for i, value := range b.values {
+			if !yield(b.keys.at(i), value) {
+				return
+			}
+		}
+	}
+}
+
 func (b *Batch[V]) reset() {
 	b.Truncate(0)
 	b.keys.long = b.keys.long[:0]
@@ -39,8 +56,9 @@ func (b *Batch[V]) reset() {
 
 // A keyList holds the keys of a batch.
 type keyList struct {
-	packed []packed
-	long   []byte
+	packed   []packed
+	long     []byte
+	unpacked key // what at last returned
 }
 
 // A packed key is an inline [key], or else the length of a long one and its
@@ -64,3 +82,12 @@ func (l *keyList) add(key string) {
 func inline(lo, hi uint64, length int) packed { return packed{lo, hi | uint64(length+1)<<56} }
 
 func (l *keyList) text(p packed) []byte { return l.long[p.hi&^unstored:][:p.lo] }
+
+func (l *keyList) at(i int) string {
+	p := l.packed[i]
+	if p.long() {
+		return raw.String(l.text(p))
+	}
+	l.unpacked.set(p.lo, p.hi)
+	return l.unpacked.inline()
+}

@@ -81,29 +81,19 @@ func (d *dictionary) find(list *keyList, from int, found []*key) {
 
 	var missBuffer [stride]uint16
 	missed := check(batch, found, &missBuffer)
+	var places, likely [stride]uint32
+	for n, i := range missed {
+		places[n], likely[n] = index.probe(hashes[i], hashes[i])
+	}
 	if large {
-		var likely [stride]uint32
-		for n, i := range missed {
-			_, likely[n] = index.probe(hashes[i], hashes[i])
-		}
 		d.warm(likely[:len(missed)], len(list.long) > 0)
 	}
-	for _, i := range missed {
+	for n, i := range missed {
 		if p := batch[i]; p.long() {
-			found[i] = keys.At(d.findLong(raw.String(list.text(p)), hashes[i]))
+			found[i] = keys.At(d.findLong(raw.String(list.text(p)), hashes[i], places[n]))
 		} else {
-			found[i] = keys.At(d.findInline(p, hashes[i]))
+			found[i] = keys.At(d.findInline(p, hashes[i], places[n]))
 		}
-	}
-}
-
-// append is like find, but takes every key for new and leaves the index alone.
-func (d *dictionary) append(list *keyList, from int, found []*key) {
-	for i, p := range list.packed[from:][:len(found)] {
-		if p.long() {
-			p.hi = d.arena.add(raw.String(list.text(p)))
-		}
-		found[i] = d.keys.At(d.add(p.lo, p.hi))
 	}
 }
 
@@ -143,8 +133,8 @@ func (d *dictionary) warm(ids []uint32, longKeys bool) {
 	}
 }
 
-func (d *dictionary) findInline(p packed, hash uint32) uint32 {
-	for place, id := d.index.probe(hash, hash); ; place, id = d.index.probe(place+1, hash) {
+func (d *dictionary) findInline(p packed, hash, from uint32) uint32 {
+	for place, id := d.index.probe(from, hash); ; place, id = d.index.probe(place+1, hash) {
 		if id == 0 {
 			return d.index.set(place, hash, d.add(p.lo, p.hi))
 		}
@@ -154,9 +144,9 @@ func (d *dictionary) findInline(p packed, hash uint32) uint32 {
 	}
 }
 
-func (d *dictionary) findLong(text string, hash uint32) uint32 {
+func (d *dictionary) findLong(text string, hash, from uint32) uint32 {
 	lo := uint64(hash)<<32 | uint64(len(text))
-	for place, id := d.index.probe(hash, hash); ; place, id = d.index.probe(place+1, hash) {
+	for place, id := d.index.probe(from, hash); ; place, id = d.index.probe(place+1, hash) {
 		if id == 0 {
 			return d.index.set(place, hash, d.add(lo, d.arena.add(text)))
 		}

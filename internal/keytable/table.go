@@ -105,22 +105,13 @@ type Adder[V, S any] interface {
 
 // Fold adds each record to its key's state, in order, and empties the batch.
 // A new key starts from the zero state. Known keys cost no allocation.
-func Fold[V, S any](t *Table[S], b *Batch[V], adder Adder[V, S]) { fold(t, b, adder, true) }
-
-// Append is Fold without the search: each record gets an entry of its own.
-// Reset the table before folding into it again.
-func Append[V, S any](t *Table[S], b *Batch[V], adder Adder[V, S]) { fold(t, b, adder, false) }
-
-func fold[V, S any](t *Table[S], b *Batch[V], adder Adder[V, S], search bool) {
+func Fold[V, S any](t *Table[S], b *Batch[V], adder Adder[V, S]) {
 	var buffer [stride]*key
 	for from := 0; from < len(b.values); from += stride {
 		values := b.values[from:min(from+stride, len(b.values))]
 		found := buffer[:len(values)]
-		if t.reserve(); search {
-			t.keys.find(&b.keys, from, found)
-		} else {
-			t.keys.append(&b.keys, from, found)
-		}
+		t.reserve()
+		t.keys.find(&b.keys, from, found)
 		for i, k := range found {
 			adder.Add(&raw.Whole[entry[S]](k).state, values[i])
 		}
