@@ -13,6 +13,7 @@ import (
 type progress struct {
 	commits   int64
 	bytes     int64
+	appliedAt time.Time
 	untrimmed bool      // there may be something to trim behind the pointer
 	retryAt   time.Time // after a failure
 }
@@ -26,7 +27,7 @@ const (
 )
 
 func (p *progress) add(c journal.Commit) {
-	p.commits++
+	p.commits, p.appliedAt = p.commits+1, time.Now()
 	for _, payload := range c.Payloads {
 		p.bytes += int64(len(payload))
 	}
@@ -36,6 +37,12 @@ func (p *progress) add(c journal.Commit) {
 func (p *progress) due(j *journal.Journal, last journal.Pointer) bool {
 	least := min(smallReplay, j.JournalBytes/16/int64(j.Partitions))
 	return p.bytes+p.commits*commitCost >= max(least, replayFactor*last.Snapshot.Bytes)
+}
+
+// stalled reports whether commits have stopped, perhaps for want of disk space,
+// and a snapshot would free some.
+func (p *progress) stalled(last journal.Pointer) bool {
+	return time.Since(p.appliedAt) > 5*time.Second && p.bytes > max(last.Snapshot.Bytes, 64<<10)
 }
 
 // checkpoint stores the state, moves the pointer to it and only then trims.
@@ -91,7 +98,7 @@ func (f *folder) tidy(ctx context.Context) error {
 	if f.progress.commits == 0 {
 		return nil
 	}
-	if pulse, _ := f.journal.Pulse(ctx); pulse.Crowded() || !f.progress.retryAt.IsZero() {
+	if pulse, _ := f.journal.Pulse(ctx); pulse.Crowded() || f.progress.stalled(f.pointer) || !f.progress.retryAt.IsZero() {
 		return f.checkpoint(ctx)
 	}
 	return nil

@@ -34,7 +34,7 @@ const (
 )
 
 var (
-	errFull           = errors.New("the journal is full, and waits for its slowest reader")
+	errFull           = errors.New("the journal is full, and waits for its slowest reader or for disk space")
 	errUnacknowledged = errors.New("the write was not acknowledged")
 )
 
@@ -96,7 +96,7 @@ func (b *batch) publish(ctx context.Context, j *Journal, expected uint64) (uint6
 			err = j.NATS.PublishMsg(m)
 		}
 		if bus.HasCode(err, errCodeStreamFull) {
-			return 0, fmt.Errorf("%w: %w", errFull, err)
+			return 0, fmt.Errorf("%w (%w)", errFull, err)
 		}
 		if err != nil {
 			return 0, err
