@@ -1,0 +1,137 @@
+//go:build faults
+
+package e2e
+
+import (
+	"bytes"
+	"compress/gzip"
+	"errors"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"time"
+)
+
+// events returns the model's next n events.
+func (f *fleet) events(random *rand.Rand, n int) string {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	var text strings.Builder
+	for range n {
+		text.WriteString(f.model.event(random))
+	}
+	return text.String()
+}
+
+// pour writes about a thousand events a second to each input, until the
+// function that it returns is called. That closes them.
+func (f *fleet) pour(seed uint64, inputs ...io.WriteCloser) (finish func()) {
+	var pouring sync.WaitGroup
+	enough := make(chan struct{})
+	for i, input := range inputs {
+		random := rand.New(rand.NewPCG(seed, uint64(i)))
+		pouring.Go(func() {
+			for {
+				_, err := io.WriteString(input, f.events(random, 1+random.IntN(80)))
+				select {
+				case <-time.After(time.Duration(random.IntN(80)) * time.Millisecond):
+					if err == nil {
+						continue
+					}
+				case <-enough:
+				}
+				if err = errors.Join(err, input.Close()); err != nil {
+					f.t.Error(err)
+				}
+				return
+			}
+		})
+	}
+	finish = sync.OnceFunc(func() {
+		close(enough)
+		pouring.Wait()
+	})
+	f.t.Cleanup(finish)
+	return finish
+}
+
+// A sender is the standard input of a `send`.
+type sender struct {
+	io.WriteCloser
+	daemon *daemon
+}
+
+func (f *fleet) sender(origin string) *sender {
+	s := &sender{}
+	s.daemon = f.launch([]string{"send", f.name, "--origin", origin}, func(p *process) {
+		var err error
+		s.WriteCloser, err = p.StdinPipe()
+		check(f.t, err)
+	})
+	return s
+}
+
+// Close returns once all is stored.
+func (s *sender) Close() (err error) {
+	if s.daemon.end(func() { err = s.WriteCloser.Close() }, time.Minute).ExitStatus() != 0 {
+		return fmt.Errorf("send: %s\n%.20000s", s.daemon.ProcessState, &s.daemon.stderr)
+	}
+	return err
+}
+
+// A rotation moves a log's text from one path to another.
+type rotation func(path, aside string) error
+
+func byRenaming(path, aside string) error { return os.Rename(path, aside) }
+
+func byCompressing(path, aside string) error {
+	if err := os.Rename(path, aside); err != nil {
+		return err
+	}
+	text, err := os.ReadFile(aside)
+	var packed bytes.Buffer
+	w := gzip.NewWriter(&packed)
+	_, _ = w.Write(text) // to memory
+	return errors.Join(err, w.Close(), os.WriteFile(aside+".gz", packed.Bytes(), 0o666), os.Remove(aside))
+}
+
+func byTruncating(path, aside string) error {
+	text, err := os.ReadFile(path)
+	return errors.Join(err, os.WriteFile(aside, text, 0o666), os.Truncate(path, 0))
+}
+
+// A rotatingLog is a file that is written in pieces and rotated by size.
+type rotatingLog struct {
+	path            string
+	rotate          rotation
+	size, rotations int
+}
+
+func (f *fleet) rotatingLog(name string, rotate rotation) *rotatingLog {
+	check(f.t, os.MkdirAll(filepath.Dir(f.path(name)), 0o777))
+	return &rotatingLog{path: f.path(name), rotate: rotate}
+}
+
+func (l *rotatingLog) Write(text []byte) (int, error) {
+	if l.size > 80_000 {
+		l.size, l.rotations = 0, l.rotations+1
+		if err := l.rotate(l.path, fmt.Sprint(l.path, ".", l.rotations)); err != nil {
+			return 0, err
+		}
+	}
+	file, err := os.OpenFile(l.path, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o666)
+	if err != nil {
+		return 0, err
+	}
+	l.size += len(text)
+	_, first := file.Write(text[:len(text)/2])
+	time.Sleep(time.Millisecond) // in the middle of a line
+	_, second := file.Write(text[len(text)/2:])
+	return len(text), errors.Join(first, second, file.Close())
+}
+
+func (*rotatingLog) Close() error { return nil }
