@@ -25,7 +25,7 @@ func Serve(ctx context.Context, j *journal.Journal) error {
 			defer trimming.Wait()
 			defer stop()
 			trimming.Go(func() { trimSplits(ctx, j) })
-			return fold.Run(ctx, j, journal.Aggregator, func() fold.State { return newAggregator(j.Spec.Counters) })
+			return fold.Run(ctx, j, journal.Aggregator, func() fold.State { return newAggregator(j) })
 		}})
 }
 
@@ -48,11 +48,12 @@ type aggregator struct {
 	overflows int
 	samples   []event.Sample
 	changes   map[event.ID]change
+	reminder  reminder
 }
 
-func newAggregator(declared []event.ID) *aggregator {
-	a := &aggregator{counters: map[event.ID]*Counter{}, changes: map[event.ID]change{}}
-	for _, id := range slices.Concat(event.Builtins[:], declared) {
+func newAggregator(j *journal.Journal) *aggregator {
+	a := &aggregator{counters: map[event.ID]*Counter{}, changes: map[event.ID]change{}, reminder: newReminder(j.NATS)}
+	for _, id := range slices.Concat(event.Builtins[:], j.Spec.Counters) {
 		a.create(id)
 	}
 	return a
@@ -93,6 +94,9 @@ func (a *aggregator) Apply(c journal.Commit) error {
 			}
 			a.add(e)
 		}
+	}
+	if c.Seq == 0 {
+		clear(a.changes) // a snapshot is no news
 	}
 	return nil
 }

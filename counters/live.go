@@ -4,6 +4,9 @@ import (
 	"encoding/json"
 	"maps"
 	"slices"
+	"time"
+
+	"github.com/nats-io/nats.go"
 
 	"github.com/tallymill/tallymill/counters/event"
 	"github.com/tallymill/tallymill/internal/bus"
@@ -29,7 +32,41 @@ type message struct {
 // A change is what has been added to a counter since it was last published, by source.
 type change map[string]int64
 
+// A reminder says when to publish every total, changed or not: once after a
+// start or a reconnection, when a last change may have gone unheard. A plain
+// subscriber has no other way to learn of it.
+type reminder struct {
+	nc         *nats.Conn
+	reconnects uint64
+	at         time.Time // zero once it is done
+}
+
+// remindAfter lets subscribers come back first, as NATS clients do by default.
+const remindAfter = nats.DefaultReconnectWait + 2*nats.DefaultReconnectJitter
+
+func newReminder(nc *nats.Conn) reminder {
+	return reminder{nc, nc.Stats().Reconnects, time.Now().Add(remindAfter)}
+}
+
+func (r *reminder) due() bool {
+	if r.nc.Stats().Reconnects != r.reconnects {
+		*r = newReminder(r.nc)
+	}
+	if r.at.IsZero() || time.Now().Before(r.at) {
+		return false
+	}
+	r.at = time.Time{}
+	return true
+}
+
 func (a *aggregator) News(span fold.Span) ([]fold.News, error) {
+	if a.reminder.due() {
+		for id := range a.counters {
+			if a.changes[id] == nil {
+				a.changes[id] = change{}
+			}
+		}
+	}
 	news := fold.News{Topic: topic}
 	for _, id := range slices.SortedFunc(maps.Keys(a.changes), event.ID.Compare) {
 		c := a.counters[id]

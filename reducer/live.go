@@ -63,7 +63,10 @@ type changes struct {
 
 // noter returns what to call with each key that c changes, if anything.
 func (ch *changes) noter(c journal.Commit) func(key string) {
-	if c.Seq == 0 || !ch.audience.isPresent() { // a snapshot has no sequence
+	if c.Seq == 0 { // a snapshot is no news
+		return nil
+	}
+	if !ch.audience.isPresent() {
 		ch.unnoted = true
 		return nil
 	}

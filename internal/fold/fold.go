@@ -17,7 +17,8 @@ import (
 
 // A State is a fold of the journal. Its methods are called from one goroutine.
 type State interface {
-	// Apply adds one commit. An error is final.
+	// Apply adds one commit. One without a sequence is part of a snapshot, which
+	// is no news. An error is final.
 	Apply(c journal.Commit) error
 	// Save returns whole msgpack values which, applied to a new State as
 	// payloads, make it equal to this one.
@@ -118,8 +119,7 @@ func (f *folder) load(ctx context.Context) (err error) {
 	}
 	f.trusted, f.live.announced = f.position, f.position
 	f.report()
-	_, err = f.state.News(Span{}) // a snapshot is no news
-	return err
+	return nil
 }
 
 // blame returns ErrOvertaken in place of err if trimming can have caused that.
