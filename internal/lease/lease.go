@@ -47,7 +47,8 @@ type member struct {
 	journal *journal.Journal
 	self    claim
 	others  map[string]*peer
-	echoed  uint64 // the last tick that came back
+	echoed  uint64 // how many ticks had a heartbeat come back
+	waiting bool   // for that, in this tick
 	held    map[int]*holding
 	ended   chan ending
 }
@@ -121,7 +122,7 @@ func (m *member) run(ctx context.Context, inbox <-chan *nats.Msg) (failure error
 		case <-stop:
 			m.self.Leaving, stop = true, nil
 		case <-tick.C:
-			m.self.Tick++
+			m.waiting = true
 		case <-joined:
 			m.self.Joining = false
 		case e := <-m.ended:
@@ -159,7 +160,10 @@ func (m *member) hear(msg *nats.Msg) (own, stranger bool) {
 	switch {
 	case err != nil:
 	case c.ID == m.self.ID:
-		m.echoed = c.Tick
+		// Those that were lost or held up with the server say nothing of others.
+		if m.waiting {
+			m.echoed, m.waiting = m.echoed+1, false
+		}
 		maps.DeleteFunc(m.others, func(_ string, p *peer) bool { return m.echoed-p.heard > missedBeats })
 		return true, false
 	default:

@@ -10,7 +10,6 @@ import (
 type claim struct {
 	ID      string `msgpack:"id"`
 	Holds   []int  `msgpack:"holds"` // including those that it is giving up
-	Tick    uint64 `msgpack:"tick"`
 	Joining bool   `msgpack:"-"` // still listening for the others
 	Leaving bool   `msgpack:"leaving"`
 }
