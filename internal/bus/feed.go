@@ -39,6 +39,13 @@ var (
 // Read calls each with a feed's messages in order, until something fails. It
 // passes over messages that were purged, without a word.
 func Read(ctx context.Context, js jetstream.JetStream, feed Feed, each func(Message) error) error {
+	if err := read(ctx, js, feed, each); !errors.Is(err, Done) {
+		return err
+	}
+	return nil
+}
+
+func read(ctx context.Context, js jetstream.JetStream, feed Feed, each func(Message) error) error {
 	config := feed.Stream.CachedInfo().Config
 	consumer, err := js.OrderedConsumer(ctx, config.Name, jetstream.OrderedConsumerConfig{
 		FilterSubjects:    feed.Subjects,
@@ -79,9 +86,6 @@ func Read(ctx context.Context, js jetstream.JetStream, feed Feed, each func(Mess
 		}
 		next, due = meta.Sequence.Stream+1, 0
 		if err := each(Message{m.Subject(), meta.Sequence.Stream, meta.Timestamp, m.Headers(), m.Data()}); err != nil {
-			if errors.Is(err, Done) {
-				return nil
-			}
 			return err
 		}
 	}

@@ -16,7 +16,7 @@ import (
 	"github.com/tallymill/tallymill/internal/wire"
 )
 
-// A reader answers on "ask.<reader>" with the first page of its answer, and
+// A reader answers on "ask.<job ID>.<reader>" with the first page of its answer, and
 // names a subject that gives the other pages in turn.
 const (
 	positionHeader = "Tallymill-Position"
@@ -36,7 +36,9 @@ const (
 	keepAlive = 10 * time.Second
 )
 
-func askSubject(j *journal.Journal, r journal.Reader) string { return j.Subject("ask." + r.Name) }
+func askSubject(j *journal.Journal, r journal.Reader) string {
+	return j.Subject("ask." + j.ID + "." + r.Name)
+}
 
 type request struct {
 	Query string `msgpack:"query"`

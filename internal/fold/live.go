@@ -17,8 +17,10 @@ const (
 	heartbeat     = time.Second           // at least
 )
 
-// readerHeader names the reader that published an update.
-const readerHeader = "Tallymill-Reader"
+const (
+	readerHeader = "Tallymill-Reader" // that published an update
+	jobHeader    = "Tallymill-Job"    // the ID of the job that a summary is about
+)
 
 // A Span is the stretch of the journal after From, up to and including To.
 type Span struct {
@@ -118,5 +120,5 @@ func (f *folder) publish(news News, span Span) {
 		}
 	}
 	data, _ := json.Marshal(s) // it holds only strings and numbers
-	_ = j.NATS.PublishMsg(&nats.Msg{Subject: summarySubject(j, news.Topic), Data: data})
+	_ = j.NATS.PublishMsg(&nats.Msg{Subject: summarySubject(j, news.Topic), Data: data, Header: nats.Header{jobHeader: {j.ID}}})
 }

@@ -114,7 +114,7 @@ func (w *watcher[T]) hear(ctx context.Context, m *nats.Msg) error {
 		return nil
 	}
 	var s summary
-	if json.Unmarshal(m.Data, &s) != nil || w.tracks[s.Reader] == nil {
+	if m.Header.Get(jobHeader) != w.journal.ID || json.Unmarshal(m.Data, &s) != nil || w.tracks[s.Reader] == nil {
 		return nil
 	}
 	defer w.signal()

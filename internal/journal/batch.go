@@ -30,7 +30,8 @@ const (
 	// messageOverhead allows for a message's subject, headers and framing.
 	messageOverhead = 400
 
-	errCodeStreamFull jetstream.ErrorCode = 10077
+	errCodeOtherStream jetstream.ErrorCode = 10060
+	errCodeStreamFull  jetstream.ErrorCode = 10077
 )
 
 var (
@@ -79,6 +80,7 @@ func (b *batch) publish(ctx context.Context, j *Journal, expected uint64) (uint6
 	id := nuid.Next() // fresh, so that readers can tell a torn attempt from the next
 	last := b.messages[len(b.messages)-1]
 	last.Header.Set(batchCommitHeader, "1")
+	last.Header.Set(jetstream.ExpectedStreamHeader, j.streamName(journalStream))
 	last.Header.Set(jetstream.ExpectedLastSubjSeqHeader, strconv.FormatUint(expected, 10))
 
 	var seq uint64
@@ -97,6 +99,9 @@ func (b *batch) publish(ctx context.Context, j *Journal, expected uint64) (uint6
 		}
 		if bus.HasCode(err, errCodeStreamFull) {
 			return 0, fmt.Errorf("%w (%w)", errFull, err)
+		}
+		if bus.HasCode(err, errCodeOtherStream) {
+			return 0, cmp.Or(j.Verify(ctx), err)
 		}
 		if err != nil {
 			return 0, err

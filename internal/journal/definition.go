@@ -102,7 +102,7 @@ func Await(ctx context.Context, nc *nats.Conn, name string) (j *Journal, err err
 
 func (j *Journal) open(ctx context.Context, name string) (err error) {
 	j.Spec.Name = name
-	if j.control, err = j.JetStream.Stream(ctx, streamName(name, controlStream)); err != nil {
+	if j.control, err = j.JetStream.Stream(ctx, j.streamName(controlStream)); err != nil {
 		return err
 	}
 	var revision uint64
@@ -184,18 +184,29 @@ func Delete(ctx context.Context, nc *nats.Conn, name string) error {
 	if err != nil {
 		return err
 	}
-	found := false
-	// Control goes last: a deletion that was cut short must not leave data for
-	// the next job of this name.
-	for _, kind := range []string{inputStream, journalStream, stateStream, controlStream} {
-		err := js.DeleteStream(ctx, streamName(name, kind))
-		if err != nil && !errors.Is(err, jetstream.ErrStreamNotFound) {
-			return fmt.Errorf("deleting job %s: %w", name, explained(err))
+	var names []string
+	streams := js.StreamNames(ctx, jetstream.WithStreamListSubject(subject(name, ">")))
+	for stream := range streams.Name() {
+		switch {
+		case !strings.HasPrefix(stream, streamPrefix+name+"_"): // a user's own
+		case strings.HasSuffix(stream, controlStream):
+			// It goes last: a deletion that was cut short must not leave streams
+			// in the way of the next job of this name.
+			names = append(names, stream)
+		default:
+			names = slices.Insert(names, 0, stream)
 		}
-		found = found || err == nil
 	}
-	if !found {
+	if streams.Err() != nil {
+		return fmt.Errorf("deleting job %s: %w", name, explained(streams.Err()))
+	}
+	if names == nil {
 		return fmt.Errorf("job %s: %w", name, ErrNoJob)
+	}
+	for _, stream := range names {
+		if err := js.DeleteStream(ctx, stream); err != nil && !errors.Is(err, jetstream.ErrStreamNotFound) {
+			return fmt.Errorf("deleting job %s: %w", name, err)
+		}
 	}
 	return nil
 }

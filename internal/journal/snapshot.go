@@ -1,6 +1,7 @@
 package journal
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -55,7 +56,13 @@ func (j *Journal) Save(ctx context.Context, r Reader, parts [][]byte) (Snapshot,
 func (j *Journal) Load(ctx context.Context, r Reader, p Pointer, each func(part []byte) error) error {
 	s := p.Snapshot
 	feed := bus.Feed{Stream: j.snapshots, Subjects: []string{j.snapshotSubject(r, s.Name)}, From: s.First}
-	feed.Last = func(ctx context.Context) (uint64, error) { return s.Last, j.Unmoved(ctx, r, p) }
+	feed.Last = func(ctx context.Context) (uint64, error) {
+		last, err := bus.Last(ctx, j.snapshots, feed.Subjects[0])
+		if err = cmp.Or(err, j.Unmoved(ctx, r, p)); err == nil && last.Seq < feed.From {
+			err = bus.Done // its end is missing
+		}
+		return last.Seq, err
+	}
 	var joiner bus.Joiner
 	loaded := 0
 	err := bus.Retry(ctx, "load the snapshot of "+r.Title, func() error {
@@ -76,7 +83,7 @@ func (j *Journal) Load(ctx context.Context, r Reader, p Pointer, each func(part 
 		})
 	})
 	if err == nil && loaded != s.Messages {
-		err = fmt.Errorf("the snapshot has %d of its %d messages; restore stream %s from a backup", loaded, s.Messages, streamName(j.Spec.Name, stateStream))
+		err = fmt.Errorf("the snapshot has %d of its %d messages; restore stream %s from a backup", loaded, s.Messages, j.streamName(stateStream))
 	}
 	return err
 }

@@ -111,7 +111,11 @@ func (s *Split) Retire(ctx context.Context) error {
 		return nil
 	}
 	s.retired = true
-	return s.Commit(ctx, nil, nil)
+	// With no other writer, a marker that has moved was trimmed after it landed.
+	if err := s.Commit(ctx, nil, nil); !errors.Is(err, ErrOvertaken) {
+		return err
+	}
+	return nil
 }
 
 // Commit stores the entries and the changes to the position, once and all

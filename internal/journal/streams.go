@@ -23,7 +23,14 @@ const (
 
 const streamPrefix = "TALLYMILL_"
 
-func streamName(job, kind string) string { return streamPrefix + job + "_" + kind }
+// streamName puts the job's ID in all names but that of the stream which holds
+// it. What is left of a deleted job then cannot read, write or trim the next.
+func (d Definition) streamName(kind string) string {
+	if kind == controlStream {
+		return streamPrefix + d.Spec.Name + "_" + kind
+	}
+	return streamPrefix + d.Spec.Name + "_" + d.ID + "_" + kind
+}
 
 type stream struct {
 	handle *jetstream.Stream
@@ -34,7 +41,7 @@ type stream struct {
 // refuses a commit whole. None allows direct gets, which can be stale.
 func (d Definition) streamConfig(kind string, limit int64, subjects ...string) jetstream.StreamConfig {
 	c := jetstream.StreamConfig{
-		Name:     streamName(d.Spec.Name, kind),
+		Name:     d.streamName(kind),
 		MaxBytes: limit,
 		Discard:  jetstream.DiscardNew,
 		Storage:  jetstream.MemoryStorage,
