@@ -10,7 +10,7 @@ import (
 type claim struct {
 	ID      string `msgpack:"id"`
 	Holds   []int  `msgpack:"holds"` // including those that it is giving up
-	Joining bool   `msgpack:"-"` // still listening for the others
+	Joining bool   `msgpack:"-"`     // still listening for the others
 	Leaving bool   `msgpack:"leaving"`
 }
 
