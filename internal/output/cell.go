@@ -15,6 +15,7 @@ import (
 	"github.com/tallymill/tallymill/internal/text"
 	"github.com/tallymill/tallymill/internal/tuple"
 	"github.com/tallymill/tallymill/internal/wire"
+	"github.com/tallymill/tallymill/reducer/agg"
 )
 
 // A Cell is one value of a row.
@@ -98,11 +99,23 @@ func (d *Decoder) cell() (Cell, error) {
 	case wire.IsMap(c):
 		return d.object()
 	case msgpcode.IsExt(c):
-		t, err := r.DecodeTime()
-		return Cell{Text, t.UTC().Format(time.RFC3339Nano)}, err
+		return d.extension()
 	}
 	b, err := r.DecodeBool()
 	return Cell{JSON, strconv.FormatBool(b)}, err
+}
+
+// extension reads a number that no integer or float holds, or a time.
+func (d *Decoder) extension() (Cell, error) {
+	value, err := d.reader.Value()
+	if err != nil {
+		return Cell{}, err
+	}
+	if n, err := wire.Unmarshal[agg.Decimal](value); err == nil {
+		return d.number(n.Append(d.scratch)), nil
+	}
+	t, err := wire.Unmarshal[time.Time](value)
+	return Cell{Text, t.UTC().Format(time.RFC3339Nano)}, err
 }
 
 // number makes a cell of what was appended to the scratch space.
