@@ -33,7 +33,7 @@ func Serve(ctx context.Context, j *journal.Journal) error {
 // does this because a job has one, and nothing is past until it is.
 func trimSplits(ctx context.Context, j *journal.Journal) {
 	var done uint64
-	for bus.Sleep(ctx, time.Second) {
+	for bus.Sleep(ctx, bus.NextBeat(time.Second)) {
 		// A failure only leaves the work for the next turn.
 		if revision, err := j.Revision(ctx); err == nil && revision != done && j.TrimSplits(ctx) == nil {
 			done = revision

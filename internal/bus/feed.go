@@ -66,7 +66,7 @@ func read(ctx context.Context, js jetstream.JetStream, feed Feed, each func(Mess
 
 	next, due := max(feed.From, 1), uint64(0)
 	for {
-		waiting, cancel := context.WithTimeout(ctx, quietFor)
+		waiting, cancel := context.WithTimeout(ctx, NextBeat(quietFor))
 		m, err := messages.Next(jetstream.NextContext(waiting))
 		cancel()
 		if errors.Is(err, context.DeadlineExceeded) && ctx.Err() == nil {

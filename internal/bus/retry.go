@@ -84,6 +84,16 @@ func Sleep(ctx context.Context, d time.Duration) bool {
 	}
 }
 
+// NextBeat returns how long to wait for the clock's next multiple of a period.
+// Chores that keep to it wake an idle process, and its server, once for them all.
+func NextBeat(period time.Duration) time.Duration {
+	wait := period - time.Duration(time.Now().UnixNano())%period
+	if wait < period/10 { // the last beat may have come early
+		wait += period
+	}
+	return wait
+}
+
 // Linger returns a context that ends some time after ctx does, in which to
 // finish work under way.
 func Linger(ctx context.Context, grace time.Duration) (context.Context, context.CancelFunc) {

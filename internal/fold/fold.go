@@ -77,7 +77,7 @@ func (f *folder) run(ctx context.Context) error {
 	following, stop := context.WithCancel(ctx)
 	defer stop()
 	commits, failed := f.follow(following)
-	tick := time.NewTicker(heartbeat)
+	tick := time.NewTimer(bus.NextBeat(heartbeat))
 	defer tick.Stop()
 	for {
 		var err error
@@ -95,6 +95,7 @@ func (f *folder) run(ctx context.Context) error {
 		case <-f.live.alarm:
 			err = f.announce(ctx)
 		case <-tick.C:
+			tick.Reset(bus.NextBeat(heartbeat))
 			err = errors.Join(f.announce(ctx), f.tidy(storing))
 		}
 		if ctx.Err() != nil && !errors.Is(err, journal.ErrOvertaken) {

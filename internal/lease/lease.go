@@ -96,7 +96,7 @@ func Share(ctx context.Context, j *journal.Journal, g Group) error {
 
 // deleted returns an error once the job is no more, or nil when ctx ends.
 func deleted(ctx context.Context, j *journal.Journal) error {
-	for bus.Sleep(ctx, 4*beatEvery) {
+	for bus.Sleep(ctx, bus.NextBeat(4*beatEvery)) {
 		if err := j.Verify(ctx); bus.IsPermanent(err) {
 			return err
 		}
@@ -107,7 +107,7 @@ func deleted(ctx context.Context, j *journal.Journal) error {
 func (m *member) subject() string { return m.journal.Subject("lease." + m.Name) }
 
 func (m *member) run(ctx context.Context, inbox <-chan *nats.Msg) (failure error) {
-	tick := time.NewTicker(beatEvery)
+	tick := time.NewTimer(bus.NextBeat(beatEvery))
 	defer tick.Stop()
 	var joined <-chan time.Time
 	for stop, speak := ctx.Done(), true; ; {
@@ -123,6 +123,7 @@ func (m *member) run(ctx context.Context, inbox <-chan *nats.Msg) (failure error
 			m.self.Leaving, stop = true, nil
 		case <-tick.C:
 			m.waiting = true
+			tick.Reset(bus.NextBeat(beatEvery))
 		case <-joined:
 			m.self.Joining = false
 		case e := <-m.ended:

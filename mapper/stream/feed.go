@@ -143,7 +143,7 @@ func (f *feed) report(at cursor, caughtUp bool) due {
 // goes on while the mapper is held up, which is when the figure matters.
 func (f *feed) survey(ctx context.Context) {
 	board := health.From(ctx)
-	for bus.Sleep(ctx, time.Second) {
+	for bus.Sleep(ctx, bus.NextBeat(time.Second)) {
 		f.mu.Lock()
 		at, idle := f.at, f.idle
 		f.mu.Unlock()
