@@ -24,6 +24,18 @@ type Number interface {
 	~int | ~int8 | ~int16 | ~int32 | ~int64 | ~uint | ~uint8 | ~uint16 | ~uint32 | ~uint64 | ~float32 | ~float64
 }
 
+// Count counts values.
+type Count[V any] struct{}
+
+// Add implements [Aggregate].
+func (Count[V]) Add(count *int64, _ V) { *count++ }
+
+// Merge implements [Aggregate].
+func (Count[V]) Merge(count *int64, other int64) { *count += other }
+
+// Result implements [Aggregate].
+func (Count[V]) Result(count int64) int64 { return count }
+
 // Sum adds up values, with the arithmetic of T.
 type Sum[T Number] struct{}
 
