@@ -78,7 +78,7 @@ func TestAnOversizedLineIsCountedAndSampled(t *testing.T) {
 	result, err := tallymill.Run(testbed.Context(t), wordCount, options)
 	testbed.Check(t, err)
 	wantRows(t, result, map[string]int64{"12345": 1, "ok": 1})
-	wantCounters(t, result.Counters, "Lines", map[string]int64{"read": 3, "mapped": 2, "oversized": 1, "failed": 0, "filtered": 0, "unmatched": 0})
+	wantCounters(t, result.Counters, "Lines", map[string]int64{"read": 3, "mapped": 2, "oversized": 1, "failed": 0, "joined": 0, "filtered": 0, "unmatched": 0})
 	if s := result.Counters.Samples; len(s) != 1 || s[0].Offset != 6 || s[0].Line != "12345" {
 		t.Errorf("the samples are %+v", s)
 	}

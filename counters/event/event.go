@@ -77,6 +77,7 @@ const (
 	Unmatched
 	Oversized
 	Failed
+	Joined // to the event that an earlier line began
 	MapInputBytes
 	MapInputRecords
 	MapOutputRecords
@@ -93,6 +94,7 @@ var Builtins = [builtins]ID{
 	Unmatched:            {Lines, "unmatched"},
 	Oversized:            {Lines, "oversized"},
 	Failed:               {Lines, "failed"},
+	Joined:               {Lines, "joined"},
 	MapInputBytes:        {Framework, "MAP_INPUT_BYTES"},
 	MapInputRecords:      {Framework, "MAP_INPUT_RECORDS"},
 	MapOutputRecords:     {Framework, "MAP_OUTPUT_RECORDS"},

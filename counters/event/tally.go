@@ -61,6 +61,15 @@ func (t *Tally) Reject(counter Builtin, describe func() Sample) {
 	}
 }
 
+// TakeLedger moves the built-in counts and the samples of another tally to t.
+func (t *Tally) TakeLedger(from *Tally) {
+	for counter, n := range from.Builtin {
+		t.Builtin[counter] += n
+	}
+	t.samples = append(t.samples, from.samples...)
+	from.Builtin, from.samples = [builtins]int64{}, nil
+}
+
 // First returns the first sample of a counter, if it has one.
 func (t *Tally) First(counter Builtin) (Sample, bool) {
 	for _, s := range t.samples {
@@ -77,7 +86,7 @@ func Drain(source string, tallies ...*Tally) Event {
 	for _, t := range tallies {
 		n := &t.Builtin
 		n[MapInputRecords] = n[Mapped] + n[Filtered] + n[Unmatched] + n[Failed]
-		n[Read] = n[MapInputRecords] + n[Oversized]
+		n[Read] = n[MapInputRecords] + n[Oversized] + n[Joined]
 		for counter, id := range Builtins {
 			if n[counter] != 0 {
 				sum.Add(sum.Slot(id.Group, id.Name), n[counter])

@@ -5,6 +5,7 @@ package job
 import (
 	"fmt"
 	"regexp"
+	"time"
 
 	"github.com/tallymill/tallymill/counters/event"
 	"github.com/tallymill/tallymill/mapper/lines"
@@ -16,6 +17,8 @@ type Job struct {
 	Spec
 	// NewMapper returns one worker's mapper.
 	NewMapper func(out Output) Mapper
+	// NewFramer returns one split's framer. It is nil if lines need no framing.
+	NewFramer func() Framer
 	// NewStore returns one partition's share of the table with the given index.
 	NewStore func(table int) Store
 }
@@ -51,6 +54,28 @@ type Mapper interface {
 	Size() int
 	// Flush writes the combined records out and forgets them.
 	Flush() error
+}
+
+// A Framer turns a split's lines into events, one block after another. What it
+// remembers between blocks is committed with the split's position.
+type Framer interface {
+	// Resume goes back to a state that was built from earlier Changes.
+	Resume(state map[string][]byte) error
+	// Frame changes a block into the events that it finishes.
+	Frame(block *lines.Block)
+	// Idle says that the source has been caught up for d more.
+	Idle(d time.Duration)
+	// Due returns how much more idleness makes it give up waiting for the rest
+	// of an event, if it is waiting.
+	Due() (d time.Duration, waiting bool)
+	// Flush returns some of the events that are due, or false if none is. At the
+	// end of the input, all are.
+	Flush(end bool) (lines.Block, bool)
+	// Forget drops what is known of an input that is gone, by its ID.
+	Forget(input string)
+	// Changes returns the entries of the state that have changed, with nil for
+	// those removed, and enters in tally the lines that did not become events.
+	Changes(tally *event.Tally) map[string][]byte
 }
 
 // A Store holds the states of one table in one partition.

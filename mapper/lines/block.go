@@ -21,8 +21,22 @@ type Block struct {
 
 	Input Input // set by the source
 
+	// The rest is set by a job's framer, if it has one.
+	Framed bool      // Events stand in place of Lines
+	Events []Event   // whole, though they may have begun in an earlier block
+	Header string    // of the table that the lines or events are rows of
+	Near   time.Time // close to the first date, for dates without a year
+	More   *Block    // events with another origin or header, mapped as a block of their own
+
 	data     []byte
 	encoding Encoding
+}
+
+// An Event is what framing makes of one line or several.
+type Event struct {
+	Text         string // its lines are joined by LF
+	Offset       int64  // of its first line
+	Stream, Time string // as a container runtime or a shipper gave them
 }
 
 // An Input tells which blocks belong together, for framing that spans lines.
@@ -52,6 +66,8 @@ type Scanner struct {
 	start, next int // of the current line and the next
 	lf, cr      int // the next of each, or len(text); stale when before next
 	block       *Block
+
+	counted, source int // a place in text, and the same place before decoding
 }
 
 // Next returns the next line, without its ending. It does not allocate.
@@ -81,16 +97,28 @@ func (s *Scanner) find(c byte) int {
 	return len(s.text)
 }
 
+// Skip passes over about n bytes of whole lines.
+func (s *Scanner) Skip(n int) {
+	if n > 0 {
+		s.next += n
+		s.Next()
+	}
+}
+
+// Len returns the number of bytes that are left.
+func (s *Scanner) Len() int { return max(len(s.text)-s.next, 0) }
+
 // Offset returns where in its origin the current line starts.
 func (s *Scanner) Offset() int64 {
 	e, at := s.block.encoding, s.start
 	if e.charset != nil {
 		// Decoding cannot always be undone, but it keeps every CR and LF.
-		before := s.text[:s.start]
-		at = 0
+		before := s.text[s.counted:s.start]
+		at = s.source
 		for range strings.Count(before, "\r") + strings.Count(before, "\n") {
 			at += e.firstEnding(s.block.data[at:]) + e.Unit()
 		}
+		s.counted, s.source = s.start, at
 	}
 	return s.block.Offset + int64(at)
 }

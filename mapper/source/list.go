@@ -13,7 +13,8 @@ import (
 	"github.com/tallymill/tallymill/mapper/lines"
 )
 
-// A List reads a fixed list of files once, in order.
+// A List reads a fixed list of files once, in order, except that the files of
+// a rotation series come together and oldest first.
 type List struct {
 	// Prompt makes Next return ErrCaughtUp when a pipe runs dry, rather than wait
 	// for a full block.
@@ -26,6 +27,7 @@ type List struct {
 	at, reported listPlace
 	open         io.Closer
 	cutter       *lines.Cutter
+	input        lines.Input
 	done         atomic.Int64
 	total        int64
 }
@@ -43,7 +45,7 @@ func NewList(inputs []string, stdin io.Reader, format lines.Format) (*List, erro
 	if errs != nil {
 		return nil, errors.Join(errs...)
 	}
-	l := &List{files: files, stdin: stdin, format: format}
+	l := &List{files: inSeries(files), stdin: stdin, format: format}
 	for _, f := range files {
 		if !f.regular() {
 			l.total = 0
@@ -93,7 +95,7 @@ func (l *List) Next(ctx context.Context, buffer *lines.Buffer) (lines.Block, err
 			}
 		}
 		block, err := l.cutter.Next(buffer)
-		l.at.Place = l.cutter.Place()
+		l.at.Place, block.Input = l.cutter.Place(), l.input
 		if err == nil {
 			return block, nil
 		}
@@ -107,6 +109,7 @@ func (l *List) Next(ctx context.Context, buffer *lines.Buffer) (lines.Block, err
 		l.Close()
 		l.at = listPlace{File: l.at.File + 1}
 		if ok {
+			block.Input = l.input
 			return block, nil
 		}
 	}
@@ -130,7 +133,10 @@ func (l *List) start(ctx context.Context, f File) error {
 	if p, ok := r.(*pipe); ok {
 		p.prompt = l.Prompt && !IsArchive(f.Path)
 	}
-	l.open = r
+	l.open, l.input = r, lines.Input{ID: f.Path, Series: Unrotated(f.Path)}
+	if f.regular() {
+		l.input.Written = f.Info.ModTime()
+	}
 	text := Decompress(f.Path, metered{r, &l.done})
 	if skip := l.at.Place.Offset; skip > 0 {
 		if _, err := io.CopyN(io.Discard, text, skip); err != nil {

@@ -1,0 +1,88 @@
+package frame
+
+import (
+	"regexp"
+	"strings"
+
+	"github.com/valyala/fastjson"
+
+	"github.com/tallymill/tallymill/counters/event"
+	"github.com/tallymill/tallymill/internal/raw"
+	"github.com/tallymill/tallymill/mapper/lines"
+)
+
+// payload tells the start of an array of records from a line such as "[INFO] up".
+var payload = regexp.MustCompile(`^\[\s*(\]\s*$|\{\s*["}]|(\[\s*){0,2}([\d.eE+]+|"[^"]*")\s*,\s*\{|\[\s*\[?\s*[\d.]*(,|$))`)
+
+// fluentBit unpacks a line that holds several records. Others pass as they are.
+func (f *framer) fluentBit(s *series, line lines.Event) {
+	text := strings.TrimSpace(line.Text)
+	array := strings.HasPrefix(text, "[") && payload.MatchString(text)
+	if !array && (!strings.HasPrefix(text, "{") || !strings.Contains(text, "}{")) {
+		f.line(s, &f.from, line)
+		return
+	}
+	var records []lines.Event
+	ok := true
+	for f.json.Init(text); ok && f.json.Next(); {
+		records, ok = appendRecords(records, f.json.Value())
+	}
+	switch ok = ok && f.json.Error() == nil; {
+	case !ok && array:
+		f.undecodable(line, "not a whole JSON array of Fluent Bit's records or [time, record] pairs")
+	case !array && (!ok || len(records) == 1):
+		f.line(s, &f.from, line)
+	case len(records) == 0:
+		f.tally.Builtin[event.Filtered]++
+	default:
+		for _, e := range records {
+			e.Offset = line.Offset
+			f.line(s, &f.from, e)
+		}
+	}
+}
+
+// appendRecords takes a record, or an array of them.
+func appendRecords(records []lines.Event, v *fastjson.Value) ([]lines.Event, bool) {
+	if e, ok := record(v); ok {
+		return append(records, e), true
+	}
+	items, err := v.Array()
+	for _, item := range items {
+		e, ok := record(item)
+		if !ok {
+			return nil, false
+		}
+		records = append(records, e)
+	}
+	return records, err == nil
+}
+
+// record reads {"date": time, ...}, [time, {...}] or [[time, {metadata}], {...}].
+func record(v *fastjson.Value) (e lines.Event, ok bool) {
+	var when *fastjson.Value
+	if pair := v.GetArray(); len(pair) == 2 {
+		if when, v = pair[0], pair[1]; when.Type() == fastjson.TypeArray {
+			when = when.Get("0")
+		}
+		if timeText(when) == "" {
+			return e, false
+		}
+	}
+	if v.Type() != fastjson.TypeObject {
+		return e, false
+	}
+	// Until something is looked up in it, the record keeps its own escapes.
+	if e.Text = raw.String(v.MarshalTo(nil)); when == nil {
+		when = v.Get("date")
+	}
+	e.Time = timeText(when)
+	return e, true
+}
+
+func timeText(v *fastjson.Value) string {
+	if v != nil && v.Type() == fastjson.TypeNumber {
+		return v.String()
+	}
+	return string(v.GetStringBytes())
+}

@@ -1,0 +1,116 @@
+package frame
+
+import (
+	"cmp"
+	"maps"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/tallymill/tallymill/mapper/lines"
+)
+
+const (
+	// maxHeld bounds the unfinished events of a split, which a commit must hold.
+	maxHeld = 8 << 20
+	// maxInputs bounds the inputs whose header and year are remembered.
+	maxInputs = 20_000
+	// patience is how many timeouts a line waits that is known to be unfinished.
+	patience = 30
+	// flushSize is about as much as one Flush returns.
+	flushSize = 256 << 10
+)
+
+func (f *framer) Idle(d time.Duration) { f.idle += d }
+
+// deadline is rounded up, so that the events of many series fall due together.
+func (f *framer) deadline(a *account, unfinished bool) time.Duration {
+	wait, step := f.Timeout, f.Timeout/8
+	if unfinished {
+		wait *= patience
+	}
+	return (a.since + wait + step).Truncate(step)
+}
+
+func (f *framer) Due() (time.Duration, bool) {
+	first := time.Duration(math.MaxInt64)
+	for _, s := range f.series.holding {
+		first = min(first, f.deadline(&s.account, s.unfinished()))
+	}
+	for _, in := range f.inputs.holding {
+		first = min(first, f.deadline(&in.account, in.unfinished()))
+	}
+	return first - f.idle, len(f.series.holding)+len(f.inputs.holding) > 0
+}
+
+func (f *framer) Flush(end bool) (lines.Block, bool) {
+	block, flushed := &lines.Block{Framed: true}, 0
+	f.out = block
+	for key, s := range f.series.holding {
+		if flushed < flushSize && (end || f.deadline(&s.account, s.unfinished()) <= f.idle) {
+			flushed += s.size
+			f.flushSeries(key, end)
+		}
+	}
+	// A series may have had the rest of a row, so tables wait for them all.
+	for id, in := range f.inputs.holding {
+		if flushed < flushSize && (end || f.deadline(&in.account, in.unfinished()) <= f.idle) {
+			flushed += in.size
+			f.flushInput(id)
+		}
+	}
+	f.date(block)
+	return *block, flushed > 0
+}
+
+// flushSeries lets go of the events of a series. Unless all are to go, a stream
+// that is in the middle of a line gets its full time.
+func (f *framer) flushSeries(key string, all bool) {
+	s := f.series.open(key)
+	all = all || f.deadline(&s.account, true) <= f.idle
+	for i := range s.Streams {
+		if st := &s.Streams[i]; all || !st.Line.Set {
+			f.endLine(s, st)
+			f.endEvent(st)
+		}
+	}
+	f.series.settle(key, s.since)
+	f.inputs.settleOpen(f.idle)
+}
+
+func (f *framer) flushInput(id string) {
+	f.endTable(f.inputs.open(id))
+	f.inputs.settle(id, f.idle)
+}
+
+// shed lets go of the events that have waited longest, until there is room.
+func (f *framer) shed() {
+	roomy := func() bool { return f.series.size+f.inputs.size <= maxHeld-maxHeld/8 }
+	for _, key := range oldestFirst(f.series.holding) {
+		if !roomy() {
+			f.flushSeries(key, true)
+		}
+	}
+	for _, id := range oldestFirst(f.inputs.holding) {
+		if !roomy() {
+			f.flushInput(id)
+		}
+	}
+}
+
+// bound forgets the inputs that were written longest ago, if there are too many.
+func (f *framer) bound() {
+	if items := f.inputs.items; len(items) > maxInputs {
+		ids := oldestFirst(items)
+		slices.SortStableFunc(ids, func(a, b string) int { return cmp.Compare(items[a].Written, items[b].Written) })
+		for _, id := range ids[:maxInputs/8] {
+			if id != f.from.Input {
+				f.Forget(id)
+			}
+		}
+	}
+}
+
+func oldestFirst[P interface{ books() *account }](items map[string]P) []string {
+	return slices.SortedFunc(maps.Keys(items), func(a, b string) int { return cmp.Compare(items[a].books().turn, items[b].books().turn) })
+}

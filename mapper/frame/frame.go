@@ -1,0 +1,174 @@
+// Package frame turns lines into events: the one stage of a mapper that sees a
+// split's blocks in order.
+//
+// A line is unwrapped (container.go, fluentbit.go), joined to its event
+// (join.go) and placed under its header (table.go). Last, each block is given a
+// year to start from (year.go). The events never depend on where blocks and
+// commits end. docs/framing.md has the rules and their limits.
+package frame
+
+import (
+	"cmp"
+	"fmt"
+	"regexp"
+	"time"
+
+	"github.com/valyala/fastjson"
+
+	"github.com/tallymill/tallymill/counters/event"
+	"github.com/tallymill/tallymill/internal/job"
+	"github.com/tallymill/tallymill/mapper/lines"
+	"github.com/tallymill/tallymill/mapper/parse"
+	"github.com/tallymill/tallymill/mapper/timestamp"
+)
+
+// The containers that lines can come in.
+const (
+	CRI       = "cri"
+	Docker    = "docker"
+	FluentBit = "fluentbit"
+)
+
+// DefaultTimeout is how long an event waits for more lines.
+const DefaultTimeout = 2 * time.Second
+
+// A Config says how lines make events. Each part is optional.
+type Config struct {
+	Container string         // CRI, Docker or FluentBit
+	Multiline *regexp.Regexp // matches an event's first line
+	Timeout   time.Duration  // counted while the source is caught up
+	Table     *parse.Table
+	Clock     *timestamp.Clock
+	// TimeOf, which goes with Clock, returns an event's time field. One goroutine
+	// calls it at a time, for a few events in order. The block has the event's
+	// Header, and if it is Framed, the event as its only one.
+	TimeOf func(block *lines.Block, event string) (text string, ok bool)
+}
+
+type framer struct {
+	Config
+	unwrap func(s *series, e lines.Event)
+	reader *timestamp.Reader
+	json   fastjson.Scanner
+
+	series store[series, *series]
+	inputs store[input, *input]
+	idle   time.Duration // the time spent caught up
+	tally  event.Tally
+
+	from place        // of the lines that are being framed
+	out  *lines.Block // the last of the blocks that are being filled
+	hint int          // how many events the last block had
+}
+
+// A place is where an event began.
+type place struct {
+	Origin  string `msgpack:"origin"`
+	Input   string `msgpack:"input"`
+	Written int64  `msgpack:"written"` // in Unix seconds
+}
+
+// New returns the framer of one split. It panics for an unknown container.
+func New(c Config) job.Framer {
+	c.Timeout = cmp.Or(c.Timeout, DefaultTimeout)
+	f := &framer{Config: c}
+	switch c.Container {
+	case "":
+		f.unwrap = func(s *series, e lines.Event) { f.line(s, &f.from, e) }
+	case CRI:
+		f.unwrap = f.cri
+	case Docker:
+		f.unwrap = f.docker
+	case FluentBit:
+		f.unwrap = f.fluentBit
+	default:
+		panic(fmt.Sprintf("frame: unknown container %q", c.Container))
+	}
+	if c.Clock != nil {
+		f.reader = c.Clock.NewReader()
+	}
+	f.series.reset("series/")
+	f.inputs.reset("input/")
+	return f
+}
+
+func (f *framer) Resume(state map[string][]byte) error {
+	f.tally, f.idle = event.Tally{}, 0
+	if err := cmp.Or(f.series.load(state), f.inputs.load(state)); err != nil {
+		return fmt.Errorf("the stored state of framing is damaged: %w", err)
+	}
+	return nil
+}
+
+func (f *framer) Frame(block *lines.Block) {
+	f.from = place{block.Origin, block.Input.ID, block.Input.Written.Unix()}
+	if f.Container != "" || f.Multiline != nil || f.Table != nil && !f.plainRows(block) {
+		f.frameLines(block)
+	}
+	f.date(block)
+	f.bound()
+}
+
+func (f *framer) frameLines(block *lines.Block) {
+	block.Framed, block.Events, f.out = true, make([]lines.Event, 0, f.hint+f.hint/8), block
+	s := f.series.open(block.Input.Series)
+	scanner := block.Lines()
+	for text, ok := scanner.Next(); ok; text, ok = scanner.Next() {
+		f.unwrap(s, lines.Event{Text: text, Offset: scanner.Offset()})
+	}
+	f.hint = len(f.out.Events)
+	f.series.settle(block.Input.Series, f.idle)
+	if f.Table != nil {
+		f.inputs.settleOpen(f.idle)
+	}
+	if f.series.size+f.inputs.size > maxHeld {
+		f.shed()
+	}
+}
+
+// event takes a whole event.
+func (f *framer) event(from *place, e lines.Event) {
+	if f.Table != nil {
+		f.tableLine(f.inputs.open(from.Input), from, e)
+	} else {
+		f.emit(from, "", e)
+	}
+}
+
+// emit hands an event to the workers.
+func (f *framer) emit(from *place, header string, e lines.Event) {
+	out := f.out
+	if out.Origin != from.Origin || out.Input.ID != from.Input || out.Header != header {
+		out.More = &lines.Block{
+			Origin: from.Origin, Offset: e.Offset, Framed: true, Header: header,
+			Input: lines.Input{ID: from.Input, Written: time.Unix(from.Written, 0)},
+		}
+		if len(out.Events) == 0 {
+			out.More.Events, out.Events = out.Events, nil
+		}
+		out, f.out = out.More, out.More
+	}
+	out.Events = append(out.Events, e)
+}
+
+// reject counts and samples a line that is no part of any event.
+func (f *framer) reject(counter event.Builtin, from *place, e lines.Event, cause string) {
+	f.tally.Reject(counter, func() event.Sample {
+		return event.Sample{Origin: from.Origin, Offset: e.Offset, Line: e.Text, Cause: cause}
+	})
+}
+
+func (f *framer) Forget(id string) {
+	if in := f.inputs.items[id]; in != nil {
+		in.Gone = true
+		f.inputs.settle(id, in.since)
+	}
+}
+
+func (f *framer) Changes(tally *event.Tally) map[string][]byte {
+	tally.TakeLedger(&f.tally)
+	changes := map[string][]byte{}
+	f.series.save(changes)
+	f.inputs.save(changes)
+	return changes
+}

@@ -1,0 +1,172 @@
+package frame
+
+import (
+	"strings"
+
+	"github.com/tallymill/tallymill/counters/event"
+	"github.com/tallymill/tallymill/mapper/lines"
+	"github.com/tallymill/tallymill/mapper/parse"
+)
+
+const (
+	// maxPreamble is how many rows the header is looked for among.
+	maxPreamble = 30
+	// maxRowLines is how many lines a row can have. It bounds the work that a
+	// stray quote causes.
+	maxRowLines = 1000
+)
+
+// An input is what is known of one file or origin.
+type input struct {
+	account `msgpack:"-"`
+	Written int64 `msgpack:"written"` // in Unix seconds
+	Gone    bool  `msgpack:"gone,omitempty"`
+
+	Near        int64 `msgpack:"near,omitempty"`         // the last date, in Unix seconds
+	NearWritten int64 `msgpack:"near_written,omitempty"` // Written as of that date
+	Dated       bool  `msgpack:"dated,omitempty"`        // its dates have years
+
+	Header   string `msgpack:"header,omitempty"`
+	Hint     string `msgpack:"hint,omitempty"`     // names the separator
+	Preamble []held `msgpack:"preamble,omitempty"` // the rows before a header is chosen
+	Row      []held `msgpack:"row,omitempty"`      // the lines since a quote was opened
+	header   *parse.Header
+}
+
+func (in *input) unfinished() bool { return len(in.Row) > 0 }
+
+func (in *input) detach() (size int, keep bool) {
+	for _, rows := range [][]held{in.Preamble, in.Row} {
+		for i := range rows {
+			size += rows[i].detach()
+		}
+	}
+	return size, size > 0 || !in.Gone
+}
+
+func (in *input) setHeader(h *parse.Header, table *parse.Table) {
+	in.Header = strings.Clone(h.String())
+	in.header = table.ReadHeader(in.Header)
+}
+
+// dialect returns the header that tells how to read a line. Until one is
+// chosen, each row stands for itself.
+func (f *framer) dialect(in *input, line string) *parse.Header {
+	switch {
+	case in.Header == "" && len(in.Row) > 0:
+		return f.Table.ReadHeader(in.Hint + string(in.Row[0].Text) + `"` + line)
+	case in.Header == "":
+		return f.Table.ReadHeader(in.Hint + line)
+	case in.header == nil:
+		in.header = f.Table.ReadHeader(in.Header)
+	}
+	return in.header
+}
+
+// plainRows reports whether each line of a block is one row under the known
+// header, so that the block can go to the workers as it is.
+func (f *framer) plainRows(block *lines.Block) bool {
+	in := f.inputs.items[block.Input.ID]
+	if in == nil || in.Header == "" || in.unfinished() || f.from.Written > in.Written+staleWritten {
+		return false
+	}
+	h, scanner := f.dialect(in, ""), block.Lines()
+	for line, ok := scanner.Next(); ok; line, ok = scanner.Next() {
+		if open, _ := h.Quotes(line, false); open || h.Blank(line) || h.Successor(line) != nil {
+			return false
+		}
+	}
+	block.Header = in.Header
+	return true
+}
+
+// tableLine joins the lines of a row.
+func (f *framer) tableLine(in *input, from *place, e lines.Event) {
+	in.Written = max(in.Written, from.Written)
+	open, broken := f.dialect(in, e.Text).Quotes(e.Text, in.unfinished())
+	if !open && !in.unfinished() {
+		f.row(in, from, e)
+		return
+	}
+	in.Row = append(in.Row, hold(from, e))
+	size := 0
+	for i := range in.Row {
+		size += len(in.Row[i].Text) + 1
+	}
+	switch {
+	case broken || size > MaxEvent || len(in.Row) > maxRowLines:
+		f.strayQuote(in)
+	case !open:
+		row := in.Row[0]
+		for _, line := range in.Row[1:] {
+			f.join(&row, "\n", &line.From, line.event())
+		}
+		in.Row = nil
+		f.row(in, &row.From, row.event())
+	}
+}
+
+// strayQuote takes the line that opened a quote as a row by itself, so that it
+// does not take the rows after it along.
+func (f *framer) strayQuote(in *input) {
+	held := in.Row
+	in.Row = nil
+	f.row(in, &held[0].From, held[0].event())
+	for _, line := range held[1:] {
+		f.tableLine(in, &line.From, line.event())
+	}
+}
+
+// row takes a whole row.
+func (f *framer) row(in *input, from *place, e lines.Event) {
+	h := f.dialect(in, e.Text)
+	if h.Blank(e.Text) {
+		f.tally.Builtin[event.Filtered]++
+		return
+	}
+	if in.Header == "" {
+		f.preamble(in, h, from, e)
+	} else if next := h.Successor(e.Text); next != nil {
+		in.setHeader(next, f.Table)
+		f.tally.Builtin[event.Filtered]++
+	} else {
+		f.emit(from, in.Header, e)
+	}
+}
+
+// preamble takes a row that may be the header, which it is read as in h.
+func (f *framer) preamble(in *input, h *parse.Header, from *place, e lines.Event) {
+	if hint, ok := parse.SeparatorHint(e.Text); ok {
+		in.Hint = hint
+		f.tally.Builtin[event.Filtered]++
+		return
+	}
+	in.Preamble = append(in.Preamble, hold(from, e))
+	if h.Certain() || len(in.Preamble) == maxPreamble || len(e.Text) > MaxEvent/maxPreamble {
+		f.chooseHeader(in)
+	}
+}
+
+func (f *framer) chooseHeader(in *input) {
+	rows, candidates := in.Preamble, []*parse.Header(nil)
+	for _, row := range rows {
+		candidates = append(candidates, f.dialect(in, row.event().Text))
+	}
+	i := parse.ChooseHeader(candidates)
+	in.Preamble = nil
+	in.setHeader(candidates[i], f.Table)
+	f.tally.Builtin[event.Filtered] += int64(i + 1)
+	for _, row := range rows[i+1:] {
+		f.row(in, &row.From, row.event())
+	}
+}
+
+// endTable stops waiting for a closing quote or a better header.
+func (f *framer) endTable(in *input) {
+	for in.unfinished() {
+		f.strayQuote(in)
+	}
+	if len(in.Preamble) > 0 {
+		f.chooseHeader(in)
+	}
+}

@@ -1,0 +1,136 @@
+package mapper
+
+import (
+	"context"
+	"errors"
+	"io"
+	"maps"
+	"strings"
+	"time"
+
+	"github.com/tallymill/tallymill/counters/event"
+	"github.com/tallymill/tallymill/internal/job"
+	"github.com/tallymill/tallymill/internal/journal"
+	"github.com/tallymill/tallymill/mapper/lines"
+	"github.com/tallymill/tallymill/mapper/source"
+)
+
+const (
+	// framePrefix sets a framer's entries in a position apart from the source's.
+	framePrefix = "frame/"
+	// busyIdle is the most that counts as idleness between two times that the
+	// source is caught up, besides waiting. Any more was a backlog or a stall.
+	busyIdle = 50 * time.Millisecond
+)
+
+// withFraming puts the job's framer, if it has one, between src and the workers.
+func withFraming(compiled *job.Job, src source.Source) (*job.Job, source.Source) {
+	if compiled.NewFramer == nil {
+		return compiled, src
+	}
+	chaining := *compiled
+	chaining.NewMapper = func(out job.Output) job.Mapper { return chained{compiled.NewMapper(out)} }
+	return &chaining, &framed{Source: src, framer: compiled.NewFramer()}
+}
+
+// chained maps all that one block of the source became, so that no commit can
+// come between the parts.
+type chained struct{ job.Mapper }
+
+func (c chained) Map(block *lines.Block) (err error) {
+	for ; block != nil && err == nil; block = block.More {
+		err = c.Mapper.Map(block)
+	}
+	return err
+}
+
+// framed is a source of events.
+type framed struct {
+	source.Source
+	framer    job.Framer
+	caughtUp  time.Time     // when the source last was
+	waited    time.Duration // since then
+	rescanned bool          // since an event fell due
+}
+
+func (f *framed) Resume(ctx context.Context, position journal.Position) error {
+	f.caughtUp, f.waited, f.rescanned = time.Now(), 0, false
+	state := map[string][]byte{}
+	for key, entry := range position {
+		if key, ok := strings.CutPrefix(key, framePrefix); ok {
+			state[key] = entry
+		}
+	}
+	if err := f.framer.Resume(state); err != nil {
+		return err
+	}
+	return f.Source.Resume(ctx, unframed(position))
+}
+
+// unframed returns the source's own entries.
+func unframed(position journal.Position) journal.Position {
+	position = maps.Clone(position)
+	maps.DeleteFunc(position, func(key string, _ []byte) bool { return strings.HasPrefix(key, framePrefix) })
+	return position
+}
+
+func (f *framed) Next(ctx context.Context, buffer *lines.Buffer) (lines.Block, error) {
+	block, err := f.Source.Next(ctx, buffer)
+	if errors.Is(err, source.ErrCaughtUp) && !f.rescanned && f.idle() {
+		// The rest of the event may be there, and the source not know it yet.
+		f.Rescan()
+		f.rescanned = true
+		block, err = f.Source.Next(ctx, buffer)
+	}
+	switch end := errors.Is(err, io.EOF); {
+	case err == nil:
+		f.framer.Frame(&block)
+	case ctx.Err() != nil: // to be stopped is not the end of the input
+	case end || f.rescanned && errors.Is(err, source.ErrCaughtUp):
+		if block, ok := f.framer.Flush(end); ok {
+			return block, nil
+		}
+		f.rescanned = false
+	}
+	return block, err
+}
+
+// idle passes on the time spent caught up, and reports whether an event is due.
+func (f *framed) idle() bool {
+	f.framer.Idle(min(time.Since(f.caughtUp), f.waited+busyIdle))
+	f.caughtUp, f.waited = time.Now(), 0
+	left, waiting := f.framer.Due()
+	return waiting && left <= 0
+}
+
+func (f *framed) Wait(ctx context.Context) {
+	left, waiting := f.framer.Due()
+	if !waiting {
+		f.Source.Wait(ctx)
+		return
+	}
+	// Short waits keep the time that a process was frozen from counting.
+	left = min(left, 5*busyIdle)
+	ctx, cancel := context.WithTimeout(ctx, left)
+	defer cancel()
+	began := time.Now()
+	f.Source.Wait(ctx)
+	f.waited += max(min(time.Since(began), left), 0)
+}
+
+func (f *framed) Changes(tally *event.Tally) journal.Position {
+	changes := journal.Position{}
+	for key, entry := range f.Source.Changes(tally) {
+		if changes[key] = entry; entry == nil {
+			f.framer.Forget(key) // a file's entry goes by its ID
+		}
+	}
+	for key, entry := range f.framer.Changes(tally) {
+		changes[framePrefix+key] = entry
+	}
+	return changes
+}
+
+func (f *framed) Committed(ctx context.Context, changes journal.Position) {
+	f.Source.Committed(ctx, unframed(changes))
+}

@@ -1,0 +1,213 @@
+package parse
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+)
+
+const (
+	// hintPrefix starts the line with which Excel names a separator.
+	hintPrefix = "sep="
+	// joinedMark is a byte-order mark, which files bring along when they are joined.
+	joinedMark = "\ufeff"
+)
+
+// A Header is a row that is taken to name a table's columns. It also knows what
+// framing must know of the rows below it.
+type Header struct {
+	table     *Table
+	text      string
+	separator byte
+	mark      string // the separator
+	names     []string
+	width     int // up to the last name that is not empty
+	found     int // of the wanted columns
+	// starts has, for each byte, a bit for each length of a name that starts with it.
+	starts [256]uint32
+}
+
+// SeparatorHint returns what to put before a header if line is Excel's "sep=;".
+func SeparatorHint(line string) (prefix string, ok bool) {
+	line = strings.TrimPrefix(line, `"`)
+	n := len(hintPrefix)
+	if len(line) <= n || !strings.EqualFold(line[:n], hintPrefix) || line[n] == '"' || line[n] >= utf8.RuneSelf || strings.Trim(line[n+1:], "\",;\t ") != "" {
+		return "", false
+	}
+	return hintPrefix + line[n:n+1] + "\n", true
+}
+
+// ReadHeader takes a row as a header. Unless a [SeparatorHint] comes before it,
+// its separator is the one that gives the most wanted columns, then the most of any.
+func (t *Table) ReadHeader(text string) *Header {
+	row, separators := text, []byte{t.separator, ',', ';', '\t'}
+	if n := len(hintPrefix); len(text) > n+1 && text[:n] == hintPrefix && text[n+1] == '\n' {
+		row, separators = text[n+2:], []byte{text[n]}
+	}
+	var best *Header
+	for _, separator := range separators {
+		h := t.headerWith(row, separator)
+		if best == nil || h.found > best.found || h.found == best.found && h.width > best.width {
+			best = h
+		}
+	}
+	best.text = text
+	return best
+}
+
+func (t *Table) headerWith(row string, separator byte) *Header {
+	h := &Header{table: t, separator: separator, mark: string([]byte{separator})}
+	row = strings.TrimPrefix(row, joinedMark)
+	for at := 0; at <= len(row); {
+		c := readCell(row, at, separator)
+		name := strings.TrimSpace(c.value())
+		if h.names, at = append(h.names, name), c.end+1; name == "" {
+			continue
+		}
+		h.width = len(h.names)
+		first, _ := utf8.DecodeRuneInString(name)
+		for _, c := range []byte{name[0], string(unicode.ToLower(first))[0], string(unicode.ToUpper(first))[0]} {
+			h.starts[c] |= 1 << (len(name) % 32)
+		}
+	}
+	for _, name := range t.wanted {
+		if _, n := h.find(name); n > 0 {
+			h.found++
+		}
+	}
+	return h
+}
+
+// String returns the text that the header was read from.
+func (h *Header) String() string { return h.text }
+
+// find returns the first of the n columns that fit a name best, or -1.
+func (h *Header) find(name string) (column, n int) {
+	for _, same := range []func(a, b string) bool{func(a, b string) bool { return a == b }, strings.EqualFold, sameWords} {
+		for i, have := range slices.Backward(h.names) {
+			if same(have, name) {
+				column, n = i, n+1
+			}
+		}
+		if n > 0 {
+			return column, n
+		}
+	}
+	return -1, 0
+}
+
+var underscored = strings.NewReplacer(" ", "_", "-", "_")
+
+// sameWords lets an expression say unit_price for "Unit Price".
+func sameWords(a, b string) bool {
+	return len(a) == len(b) && strings.EqualFold(underscored.Replace(a), underscored.Replace(b))
+}
+
+func (h *Header) list() string {
+	quoted := make([]string, len(h.names))
+	for i, name := range h.names {
+		quoted[i] = strconv.Quote(name)
+	}
+	return strings.Join(quoted, ", ")
+}
+
+// Complete reports whether h has all the wanted columns.
+func (h *Header) Complete() bool { return h.found == len(h.table.wanted) }
+
+// Certain reports whether h has too many of the wanted columns to be anything
+// but a header.
+func (h *Header) Certain() bool { return h.Complete() && h.found > 1 }
+
+// ChooseHeader returns which of a table's first rows is its header: of those
+// with the most wanted columns, the first that is as wide as most rows.
+func ChooseHeader(rows []*Header) int {
+	votes, usual := map[int]int{}, 0
+	for _, h := range rows {
+		if votes[h.width]++; usual < 2 || h.width > 1 && votes[h.width] > votes[usual] {
+			usual = h.width
+		}
+	}
+	if 2*votes[1] > len(rows)+1 && votes[usual] < 2 {
+		usual = 1 // a single column, with a stray separator
+	}
+	best := 0
+	for i, h := range rows {
+		if b := rows[best]; h.found > b.found || h.found == b.found && b.width < usual && h.width >= usual {
+			best = i
+		}
+	}
+	return best
+}
+
+// Successor returns the header that a row below h is, or nil if it is not one.
+// That takes a row that starts with one of h's names, and has either all of
+// them or the wanted ones. If h is incomplete, the wanted ones are enough.
+func (h *Header) Successor(row string) *Header {
+	if h.Complete() && !h.startsWithName(row) {
+		return nil
+	}
+	next := h.table.ReadHeader(row)
+	if same := h.table.headerWith(row, h.separator); same.found >= next.found && same.width >= next.width && same.separator != next.separator {
+		next = h.table.ReadHeader(hintPrefix + h.mark + "\n" + row)
+	}
+	lacks := func(name string) bool { _, n := next.find(name); return n == 0 && name != "" }
+	if next.Certain() || next.Complete() && !h.Complete() || !slices.ContainsFunc(h.names, lacks) {
+		return next
+	}
+	return nil
+}
+
+func (h *Header) startsWithName(row string) bool {
+	if row == "" || h.starts[row[0]] == 0 && row[0] != '"' && row[0] != ' ' && row[0] != joinedMark[0] && h.names[0] != "" {
+		return false
+	}
+	row = strings.TrimPrefix(row, joinedMark)
+	c := readCell(row, 0, h.separator)
+	if c.text == "" && h.names[0] == "" && c.end < len(row) {
+		c = readCell(row, c.end+1, h.separator) // past a column of row labels
+	}
+	first := strings.TrimSpace(c.text)
+	return first != "" && h.starts[first[0]]&(1<<(len(first)%32)) != 0 &&
+		slices.ContainsFunc(h.names, func(name string) bool { return strings.EqualFold(name, first) })
+}
+
+// Blank reports whether a row has nothing in any cell.
+func (h *Header) Blank(row string) bool {
+	for at := 0; at <= len(row); {
+		if at < len(row) && row[at] > '"' && row[at] != h.separator {
+			return false
+		}
+		c := readCell(row, at, h.separator)
+		if c.fault != cellFine || strings.Trim(c.text, " \t") != "" {
+			return false
+		}
+		at = c.end + 1
+	}
+	return true
+}
+
+// Quotes reports whether a line ends between quotes, given whether it starts
+// so. It is broken if text follows a closing quote.
+func (h *Header) Quotes(line string, within bool) (open, broken bool) {
+	if strings.IndexByte(line, '"') < 0 {
+		return within, false
+	}
+	for at := 0; at <= len(line); within = false {
+		c, quoted := cell{}, true
+		if within {
+			c = closeCell(line, 0, h.separator)
+		} else {
+			c, quoted = quotedCell(line, at, h.separator)
+		}
+		switch {
+		case !quoted, c.fault == cellTrailing && h.separator == '\t' && !within:
+			c.end = cellEnd(line, at, h.separator)
+		case c.fault != cellFine:
+			return c.fault == cellOpen, c.fault == cellTrailing
+		}
+		at = c.end + 1
+	}
+	return false, false
+}
