@@ -69,7 +69,7 @@ func delays(writes, updates []tally) (all []time.Duration) {
 func latency(_ *lab, f *fleet, in input) ([]finding, error) {
 	const (
 		perWrite, every = 100, time.Millisecond
-		warmUp, timed   = 2_000, 10_000 // writes
+		warmUp, timed   = 2_000, 20_000 // writes
 	)
 	text, err := batches(in, 16<<20, perWrite)
 	if err != nil {

@@ -3,6 +3,7 @@ package fold
 import (
 	"context"
 	"errors"
+	"math/rand/v2"
 	"time"
 
 	"github.com/tallymill/tallymill/internal/bus"
@@ -14,6 +15,7 @@ type progress struct {
 	commits   int64
 	bytes     int64
 	appliedAt time.Time
+	haste     float64   // the share by which a snapshot comes early
 	untrimmed bool      // there may be something to trim behind the pointer
 	retryAt   time.Time // after a failure
 }
@@ -27,6 +29,10 @@ const (
 )
 
 func (p *progress) add(c journal.Commit) {
+	if p.commits == 0 {
+		// Partitions fill alike, and all their snapshots at once would hold up commits.
+		p.haste = rand.Float64() / 2
+	}
 	p.commits, p.appliedAt = p.commits+1, time.Now()
 	for _, payload := range c.Payloads {
 		p.bytes += int64(len(payload))
@@ -36,7 +42,7 @@ func (p *progress) add(c journal.Commit) {
 // due reports whether enough has been applied to be worth a snapshot.
 func (p *progress) due(j *journal.Journal, last journal.Pointer) bool {
 	least := min(smallReplay, j.JournalBytes/16/int64(j.Partitions))
-	return p.bytes+p.commits*commitCost >= max(least, replayFactor*last.Snapshot.Bytes)
+	return float64(p.bytes+p.commits*commitCost) >= (1-p.haste)*float64(max(least, replayFactor*last.Snapshot.Bytes))
 }
 
 // stalled reports whether commits have stopped, perhaps for want of disk space,
