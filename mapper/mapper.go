@@ -31,6 +31,8 @@ type Config struct {
 	Round time.Duration
 	// Endless input must not be stopped by a line that fails, which is counted instead.
 	Endless bool
+
+	group string // of the replicas that share the split
 }
 
 // MaxWorkers is the most workers that a mapper can have.
@@ -76,7 +78,7 @@ func Run(ctx context.Context, j *journal.Journal, compiled *job.Job, src source.
 	c.CommitBytes = cmp.Or(c.CommitBytes, j.CommitBytes())
 	c.Round = cmp.Or(c.Round, time.Second)
 	compiled, src = withFraming(compiled, src)
-	m := &mapper{Config: c, journal: j, job: compiled, source: src, syncs: newSyncs(), warned: map[string]time.Time{}}
+	m := &mapper{Config: c, journal: j, job: compiled, source: src, syncs: newSyncs(inputName(c.group, c.Split)), warned: map[string]time.Time{}}
 	if c.Endless {
 		stop, err := m.syncs.listen(j)
 		if err != nil {

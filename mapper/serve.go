@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/nats-io/nats.go"
 	"github.com/zeebo/xxh3"
 
 	"github.com/tallymill/tallymill/internal/bus"
@@ -73,6 +74,15 @@ func (s Service) Files(ctx context.Context, inputs []string) error {
 func FilesSplit(place string) string { return "files-" + bus.Token(place) }
 
 func (s Service) share(ctx context.Context, group string, splits []string, open func(unit int) (source.Source, error)) error {
+	var inputs []string
+	for _, split := range splits {
+		inputs = append(inputs, inputName(group, split))
+	}
+	stop, err := expect(s.Journal, inputs, func(*nats.Msg) {})
+	if err != nil {
+		return err
+	}
+	defer stop()
 	return lease.Share(ctx, s.Journal, lease.Group{Role: Role, Name: group, Units: splits, Work: func(ctx context.Context, unit int) error {
 		src, err := open(unit)
 		if err != nil {
@@ -80,7 +90,7 @@ func (s Service) share(ctx context.Context, group string, splits []string, open 
 		}
 		defer src.Close()
 		c := s.Config
-		c.Split, c.Endless = splits[unit], true
+		c.Split, c.Endless, c.group = splits[unit], true, group
 		return Run(ctx, s.Journal, s.Job, src, c)
 	}})
 }

@@ -7,14 +7,14 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go"
-	"github.com/nats-io/nuid"
 
 	"github.com/tallymill/tallymill/internal/journal"
 	"github.com/tallymill/tallymill/mapper/source"
 )
 
-// Every running mapper answers a request on syncSubject twice, with a mark and
-// its ID: at once, and when it has committed all that its source held.
+// A request on syncSubject gets two kinds of answer, each a mark and the name of
+// an input: at once from whoever maps it or stands by to, and from its mapper
+// when that has committed all that the input held.
 const (
 	syncSubject = "ask.sync"
 	syncBegun   = "+"
@@ -24,8 +24,8 @@ const (
 	syncAttempt  = 2 * time.Second        // a mapper that takes longer may have died
 )
 
-// Sync waits until every running mapper has committed all that its source held
-// at the call.
+// Sync waits until the running mappers have committed all that their inputs
+// held at the call.
 func Sync(ctx context.Context, j *journal.Journal) error {
 	for {
 		if err := trySync(ctx, j); !errors.Is(err, nats.ErrTimeout) {
@@ -46,9 +46,9 @@ func trySync(ctx context.Context, j *journal.Journal) error {
 	if err := j.NATS.PublishRequest(j.Subject(syncSubject), replies.Subject, nil); err != nil {
 		return err
 	}
-	busy, heard := map[string]bool{}, false
+	busy, done := map[string]bool{}, map[string]bool{}
 	for began := time.Now(); ctx.Err() == nil; {
-		patience, finished := syncAttempt, heard && len(busy) == 0
+		patience, finished := syncAttempt, len(done) > 0 && len(busy) == 0
 		if finished {
 			patience = syncRollCall
 		}
@@ -59,18 +59,35 @@ func trySync(ctx context.Context, j *journal.Journal) error {
 		if err != nil {
 			return err
 		}
-		if id, done := strings.CutPrefix(string(m.Data), syncDone); done {
-			delete(busy, id)
+		input, finished := strings.CutPrefix(string(m.Data), syncDone)
+		if input = strings.TrimPrefix(input, syncBegun); finished || done[input] {
+			done[input] = true
+			delete(busy, input)
 		} else {
-			busy[strings.TrimPrefix(id, syncBegun)], heard = true, true
+			busy[input] = true
 		}
 	}
 	return context.Cause(ctx)
 }
 
+// inputName tells apart mappers that share a split but have different files.
+func inputName(group, split string) string { return group + " " + split }
+
+// expect makes Sync wait for inputs, whichever replica comes to map them. It
+// calls then with each request.
+func expect(j *journal.Journal, inputs []string, then func(*nats.Msg)) (stop func(), err error) {
+	sub, err := j.NATS.Subscribe(j.Subject(syncSubject), func(m *nats.Msg) {
+		for _, input := range inputs {
+			_ = m.Respond([]byte(syncBegun + input))
+		}
+		then(m)
+	})
+	return func() { _ = sub.Unsubscribe() }, err
+}
+
 // syncs are the requests that one mapper owes a second answer.
 type syncs struct {
-	id       string
+	input    string
 	arrived  chan *nats.Msg
 	wake     chan struct{}
 	accepted []*nats.Msg
@@ -78,18 +95,16 @@ type syncs struct {
 
 const maxSyncs = 1024
 
-func newSyncs() *syncs {
-	return &syncs{id: nuid.Next(), arrived: make(chan *nats.Msg, maxSyncs), wake: make(chan struct{}, 1)}
+func newSyncs(input string) *syncs {
+	return &syncs{input: input, arrived: make(chan *nats.Msg, maxSyncs), wake: make(chan struct{}, 1)}
 }
 
 // A client whose request is dropped, or whose answer is lost, asks again.
 func (s *syncs) listen(j *journal.Journal) (stop func(), err error) {
-	sub, err := j.NATS.Subscribe(j.Subject(syncSubject), func(m *nats.Msg) {
-		_ = m.Respond([]byte(syncBegun + s.id))
+	return expect(j, []string{s.input}, func(m *nats.Msg) {
 		offer(s.arrived, m)
 		offer(s.wake, struct{}{})
 	})
-	return func() { _ = sub.Unsubscribe() }, err
 }
 
 func offer[T any](to chan<- T, v T) {
@@ -111,7 +126,7 @@ func (s *syncs) accept() bool {
 
 func (s *syncs) release() {
 	for _, m := range s.accepted {
-		_ = m.Respond([]byte(syncDone + s.id))
+		_ = m.Respond([]byte(syncDone + s.input))
 	}
 	s.accepted = nil
 }
