@@ -56,19 +56,15 @@ func TestSyncWaitsForAMapperThatHasYetToTakeOver(t *testing.T) {
 	b := testbed.Start(t, testbed.Words(t), journal.Layout{Partitions: 2})
 	b.Reduce()
 	path := testbed.File(t, "app.log", "before\n")
-	serve := func(j *journal.Journal) {
-		s := mapper.Service{Journal: j, Job: testbed.Words(t), Config: mapper.Config{Source: "a"}}
-		ctx, cancel := context.WithCancel(t.Context())
-		done := make(chan error)
-		go func() { done <- s.Files(ctx, []string{path}) }()
-		t.Cleanup(func() { cancel(); <-done })
+	compiled := testbed.Words(t)
+	serve := func(ctx context.Context, j *journal.Journal) error {
+		return mapper.Service{Journal: j, Job: compiled, Config: mapper.Config{Source: "a"}}.Files(ctx, []string{path})
 	}
-	dying := b.Replica()
-	serve(dying)
+	crash := b.Doomed(serve)
 	testbed.Eventually(t, "the first mapper reads", func() bool { return b.Counts()["before"] == 1 })
-	serve(b.Replica())
+	b.Doomed(serve)
 	time.Sleep(300 * time.Millisecond) // in which it learns of the first
-	dying.NATS.Close()
+	crash()
 	check(t, os.WriteFile(path+".new", []byte("after\n"), 0o600))
 	check(t, os.Rename(path+".new", path))
 	check(t, mapper.Sync(testbed.Context(t), b.Journal))

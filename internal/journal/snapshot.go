@@ -73,7 +73,7 @@ func (j *Journal) Load(ctx context.Context, r Reader, p Pointer, each func(part 
 			feed.From, loaded = m.Seq+1, loaded+1
 			if part, ok := joiner.Join(m.Header, m.Data); ok {
 				if err := each(part); err != nil {
-					return bus.Permanent(err)
+					return bus.Permanent(j.damaged(err))
 				}
 			}
 			if m.Seq >= s.Last {
@@ -83,9 +83,13 @@ func (j *Journal) Load(ctx context.Context, r Reader, p Pointer, each func(part 
 		})
 	})
 	if err == nil && loaded != s.Messages {
-		err = fmt.Errorf("the snapshot has %d of its %d messages; restore stream %s from a backup", loaded, s.Messages, j.streamName(stateStream))
+		err = j.damaged(fmt.Errorf("it has %d of its %d messages", loaded, s.Messages))
 	}
 	return err
+}
+
+func (j *Journal) damaged(cause error) error {
+	return fmt.Errorf("the snapshot is damaged: %w; restore stream %s from a backup", cause, j.streamName(stateStream))
 }
 
 // Sweep removes the snapshots that dead writers left behind p's, and returns

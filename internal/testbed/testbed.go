@@ -145,6 +145,20 @@ func Go(t testing.TB, service func(context.Context) error) (stop func()) {
 	}
 }
 
+// Doomed runs a service as a replica, which crash cuts off without a word.
+func (b *Bed) Doomed(service func(context.Context, *journal.Journal) error) (crash func()) {
+	j := b.Replica()
+	ctx, cancel := context.WithCancel(b.t.Context())
+	Go(b.t, func(context.Context) error {
+		_ = service(ctx, j) // whatever it makes of its end
+		return nil
+	})
+	return func() {
+		j.NATS.Close()
+		cancel()
+	}
+}
+
 // Eventually waits until something holds.
 func Eventually(t testing.TB, what string, holds func() bool) {
 	t.Helper()
