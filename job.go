@@ -3,9 +3,7 @@ package tallymill
 import (
 	"fmt"
 	"reflect"
-	"slices"
-
-	"github.com/vmihailenco/msgpack/v5"
+	"time"
 
 	"github.com/tallymill/tallymill/internal/job"
 	"github.com/tallymill/tallymill/internal/table"
@@ -36,6 +34,16 @@ func Keys(names ...string) Option {
 	return func(t *job.Table) { t.Keys, t.Tuple = names, len(names) > 1 }
 }
 
+// Window gives each key a result for every window of the given size. The map
+// function must tell each line's time, with [Context.At].
+func Window(size time.Duration) Option { return func(t *job.Table) { t.Window.Size = size } }
+
+// Slide makes windows overlap, with one starting at each multiple of step.
+func Slide(step time.Duration) Option { return func(t *job.Table) { t.Window.Slide = step } }
+
+// Keep makes a window expire once the input is the given time past its end.
+func Keep(d time.Duration) Option { return func(t *job.Table) { t.Window.Keep = d } }
+
 // Aggregate returns a job that maps each line with fn and folds each key's
 // values with aggregate. The name is 1 to 64 of a-z, 0-9, _ and -.
 //
@@ -49,19 +57,11 @@ func Aggregate[V, S, R any](name string, fn MapFunc[V], aggregate agg.Aggregate[
 	}
 	j.err = check(spec, reflect.TypeFor[V](), reflect.TypeFor[S](), reflect.TypeFor[R]())
 
-	def := &table.Def[V, S]{
-		Name:    name,
-		Algebra: aggregate,
-		Encode:  wire.Write[S],
-		Decode:  wire.Read[S],
-		Result: func(e *msgpack.Encoder, state *S) error {
-			return j.columns.encode(e, aggregate.Result(*state))
-		},
-	}
+	def, newStore := table.Of(name, aggregate, j.columns.encode)
 	j.compiled = job.Job{
 		Spec:      job.Spec{Name: name, Tables: []job.Table{spec}},
-		NewMapper: func(out job.Output) job.Mapper { return newLineMapper(fn, def, len(spec.Keys), out) },
-		NewStore:  func(int) job.Store { return def.NewStore() },
+		NewMapper: func(out job.Output) job.Mapper { return newLineMapper(fn, def, spec, out) },
+		NewStore:  func(int) job.Store { return newStore() },
 	}
 	return j
 }
@@ -73,11 +73,8 @@ func check(spec job.Table, types ...reflect.Type) error {
 	if len(spec.Keys) == 0 {
 		return fmt.Errorf("job %s: Keys needs at least one name", spec.Name)
 	}
-	names := slices.Concat(spec.Keys, spec.Columns)
-	for i, name := range names {
-		if slices.Contains(names[:i], name) {
-			return fmt.Errorf("job %s has two columns called %s; rename one, with Keys or a msgpack tag", spec.Name, name)
-		}
+	if err := spec.Check(); err != nil {
+		return fmt.Errorf("job %s: %w", spec.Name, err)
 	}
 	for _, t := range types {
 		if err := wire.Check(t); err != nil {

@@ -11,12 +11,14 @@ import (
 	"github.com/tallymill/tallymill/internal/table"
 	"github.com/tallymill/tallymill/internal/wire"
 	"github.com/tallymill/tallymill/mapper/lines"
+	"github.com/tallymill/tallymill/reducer/window"
 )
 
 // A lineMapper runs a map function over blocks.
 type lineMapper[V, S any] struct {
 	Context[V]
 	fn       MapFunc[V]
+	table    string
 	combiner *table.Combiner[V, S]
 
 	// A state that holds a piece of a line keeps its whole block in memory, and
@@ -25,15 +27,18 @@ type lineMapper[V, S any] struct {
 	pinned int
 
 	// The line being mapped, and what to go back to if it fails.
-	line                   string
+	text                   string
 	goodRecords, goodSlots int
 
 	_ raw.Padding
 }
 
-func newLineMapper[V, S any](fn MapFunc[V], def *table.Def[V, S], keyFields int, out job.Output) *lineMapper[V, S] {
+func newLineMapper[V, S any](fn MapFunc[V], def *table.Def[V, S], spec job.Table, out job.Output) *lineMapper[V, S] {
 	m := &lineMapper[V, S]{fn: fn, combiner: def.NewCombiner(out), mayPin: !wire.Fixed(reflect.TypeFor[V]())}
-	m.Context = Context[V]{records: &m.combiner.Pending, keyFields: keyFields, tally: out.Tally}
+	m.Context = Context[V]{records: &m.combiner.Pending, keyFields: len(spec.Keys), plain: !spec.Tuple && !spec.Windowed(), tally: out.Tally}
+	if m.table = spec.Name; spec.Windowed() {
+		m.windows = &window.Finder{Spec: spec.Window}
+	}
 	return m
 }
 
@@ -47,7 +52,7 @@ func (m *lineMapper[V, S]) Map(block *lines.Block) error {
 			more = true
 			m.undo()
 			m.tally.Reject(event.Failed, func() event.Sample {
-				return event.Sample{Origin: block.Origin, Offset: scanner.Offset(), Line: m.line, Cause: failure.Error(), Err: failure}
+				return event.Sample{Origin: block.Origin, Offset: scanner.Offset(), Line: m.text, Cause: failure.Error(), Err: failure}
 			})
 		}
 		if err := m.combiner.Fold(); err != nil {
@@ -65,20 +70,29 @@ func (m *lineMapper[V, S]) mapSome(scanner *lines.Scanner) (more bool, failure e
 		}
 	}()
 	for !m.records.Full() {
-		if m.line, more = scanner.Next(); !more {
+		if m.text, more = scanner.Next(); !more {
 			return false, nil
 		}
 		m.goodRecords, m.goodSlots = m.records.Len(), m.tally.Slots()
-		if err := m.fn(&m.Context, m.line); err != nil || m.misuse != nil {
+		if err := m.fn(&m.Context, m.text); err != nil || m.misuse != nil {
 			return true, cmp.Or(m.misuse, err)
 		}
 		for _, c := range m.counts {
 			m.tally.Add(c.slot, c.n)
 		}
-		m.counts = m.counts[:0]
+		if m.counts = m.counts[:0]; m.line.timed {
+			m.noteTime()
+		}
 		m.tally.Builtin[event.Mapped]++
 	}
 	return true, nil
+}
+
+func (m *lineMapper[V, S]) noteTime() {
+	if m.tally.See(m.line.time); m.line.emitted && m.windows.Keep > 0 {
+		m.tally.CountWindows(m.table, m.windows.Starts(m.line.time))
+	}
+	m.line = lineTime{}
 }
 
 // undo takes back what the current line emitted and counted.
@@ -86,7 +100,7 @@ func (m *lineMapper[V, S]) undo() {
 	m.records.Truncate(m.goodRecords)
 	m.tally.Forget(m.goodSlots)
 	clear(m.slots)
-	m.counts, m.misuse = m.counts[:0], nil
+	m.counts, m.misuse, m.line = m.counts[:0], nil, lineTime{}
 }
 
 func (m *lineMapper[V, S]) Size() int { return m.combiner.Size() + m.pinned }

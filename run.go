@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"strings"
+	"time"
 
 	"github.com/tallymill/tallymill/counters"
 	"github.com/tallymill/tallymill/internal/cli"
@@ -15,6 +16,7 @@ import (
 	"github.com/tallymill/tallymill/internal/wire"
 	"github.com/tallymill/tallymill/mapper/lines"
 	"github.com/tallymill/tallymill/reducer"
+	"github.com/tallymill/tallymill/reducer/window"
 )
 
 // Main makes the program a command that runs job. It has the commands of
@@ -40,14 +42,15 @@ type Options struct {
 
 // A Result is what a job made of its input.
 type Result[R any] struct {
-	Rows     []Row[R] // in key order
+	Rows     []Row[R] // by window, then in key order
 	Counters counters.Totals
 }
 
 // A Row is the result for one key.
 type Row[R any] struct {
-	Key    string   // for a tuple, its fields with tabs between them
-	Fields []string // the fields of a tuple; nil for a plain key
+	Window time.Time // its start, in UTC; zero without windows
+	Key    string    // for a tuple, its fields with tabs between them
+	Fields []string  // the fields of a tuple; nil for a plain key
 	Value  R
 }
 
@@ -84,8 +87,12 @@ func (j *Job[R]) decode(from *reducer.Rows) ([]Row[R], error) {
 	for key, value := range from.All() {
 		rows = append(rows, Row[R]{Key: key})
 		row := &rows[len(rows)-1]
+		if from.Table.Windowed() {
+			start, rest := window.Cut(key)
+			row.Window, row.Key = time.Unix(0, start).UTC(), rest
+		}
 		if from.Table.Tuple {
-			row.Fields = tuple.Split(nil, key)
+			row.Fields = tuple.Split(row.Key, len(from.Table.Keys))
 			row.Key = strings.Join(row.Fields, "\t")
 		}
 		r.Reset(value)

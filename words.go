@@ -1,64 +1,15 @@
 package tallymill
 
 import (
-	"encoding/binary"
 	"iter"
-	"math/bits"
 
-	"github.com/tallymill/tallymill/internal/raw"
+	"github.com/tallymill/tallymill/internal/words"
 )
 
 // Words yields the words of line: what stands between ASCII white space.
 // It does not allocate.
-func Words(line string) iter.Seq[string] { return pieces(line, ' ', highBits) }
+func Words(line string) iter.Seq[string] { return words.Of(line) }
 
 // Split yields the pieces of line between separators. An empty string is not a
 // word, so it leaves those out. It does not allocate.
-func Split(line string, separator byte) iter.Seq[string] { return pieces(line, separator, 0) }
-
-// The search looks at eight bytes at once, and marks a byte by its high bit.
-const (
-	eachByte = 0x0101010101010101
-	highBits = 0x80 * eachByte
-)
-
-// pieces cuts line at separator, and at the bytes from tab to carriage return
-// too if controls is highBits. It is small enough to be inlined in its caller.
-func pieces(line string, separator byte, controls uint64) iter.Seq[string] {
-	return func(yield func(string) bool) {
-		start := 0
-		for base := 0; base <= len(line); base += 64 {
-			for ends := cuts(line[base:], separator, controls); ends != 0; ends &= ends - 1 {
-				end := base + bits.TrailingZeros64(ends)
-				if end > start && !yield(line[start:end]) {
-					return
-				}
-				start = end + 1
-			}
-		}
-	}
-}
-
-// cuts returns a bit for each of the first 64 bytes of s, set if that byte is a
-// separator or is the first past the end.
-func cuts(s string, separator byte, controls uint64) (mask uint64) {
-	if len(s) < 64 {
-		mask = 1 << len(s)
-	}
-	b, separators := raw.Bytes(s)[:min(len(s), 64)], uint64(separator)*eachByte
-	shift := 0
-	for ; len(b) >= 8; b, shift = b[8:], shift+8 {
-		mask |= marks(binary.LittleEndian.Uint64(b), separators, controls) << (shift & 63)
-	}
-	last, _ := raw.Pack(raw.String(b))
-	return mask | marks(last, separators, controls)&(1<<len(b)-1)<<(shift&63)
-}
-
-// marks returns a bit for each of eight bytes, set if that byte is a separator.
-func marks(word, separators, controls uint64) uint64 {
-	differs := word ^ separators
-	equal := ^(differs&^highBits + ^uint64(highBits) | differs) & highBits
-	low := word &^ highBits
-	control := (low + (0x80-'\t')*eachByte) &^ (low + (0x7f-'\r')*eachByte) &^ word & controls
-	return (equal | control) * 0x0002040810204081 >> 56
-}
+func Split(line string, separator byte) iter.Seq[string] { return words.Between(line, separator) }

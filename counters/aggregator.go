@@ -11,9 +11,11 @@ import (
 	"github.com/tallymill/tallymill/counters/event"
 	"github.com/tallymill/tallymill/internal/bus"
 	"github.com/tallymill/tallymill/internal/fold"
+	"github.com/tallymill/tallymill/internal/job"
 	"github.com/tallymill/tallymill/internal/journal"
 	"github.com/tallymill/tallymill/internal/lease"
 	"github.com/tallymill/tallymill/internal/wire"
+	"github.com/tallymill/tallymill/reducer/window"
 )
 
 // Serve runs the counter aggregator until ctx ends, or stands by for another.
@@ -21,11 +23,15 @@ func Serve(ctx context.Context, j *journal.Journal) error {
 	return lease.Share(ctx, j, lease.Group{Role: "counters", Name: "counters", Units: []string{journal.Aggregator.Name},
 		Work: func(ctx context.Context, _ int) error {
 			ctx, stop := context.WithCancel(ctx)
-			var trimming sync.WaitGroup
-			defer trimming.Wait()
+			var chores sync.WaitGroup
+			defer chores.Wait()
 			defer stop()
-			trimming.Go(func() { trimSplits(ctx, j) })
-			return fold.Run(ctx, j, journal.Aggregator, func() fold.State { return newAggregator(j) })
+			chores.Go(func() { trimSplits(ctx, j) })
+			var silence alarm
+			if j.Spec.Windowed() {
+				chores.Go(func() { silence.watch(ctx, j) })
+			}
+			return fold.Run(ctx, j, journal.Aggregator, func() fold.State { return newAggregator(j, &silence) })
 		}})
 }
 
@@ -43,6 +49,9 @@ func trimSplits(ctx context.Context, j *journal.Journal) {
 
 // An aggregator is the fold of a job's counter events.
 type aggregator struct {
+	spec      job.Spec
+	clock     *window.Clock
+	alarm     *alarm
 	counters  map[event.ID]*Counter
 	names     int // counters that were named at run time
 	overflows int
@@ -51,8 +60,9 @@ type aggregator struct {
 	reminder  reminder
 }
 
-func newAggregator(j *journal.Journal) *aggregator {
-	a := &aggregator{counters: map[event.ID]*Counter{}, changes: map[event.ID]change{}, reminder: newReminder(j.NATS)}
+func newAggregator(j *journal.Journal, alarm *alarm) *aggregator {
+	a := &aggregator{spec: j.Spec, clock: window.NewClock(j.Spec.IdleAfter()), alarm: alarm,
+		counters: map[event.ID]*Counter{}, changes: map[event.ID]change{}, reminder: newReminder(j.NATS)}
 	for _, id := range slices.Concat(event.Builtins[:], j.Spec.Counters) {
 		a.create(id)
 	}
@@ -70,7 +80,7 @@ func (a *aggregator) counter(id event.ID) *Counter {
 	switch c := a.counters[id]; {
 	case c != nil:
 		return c
-	case event.Reserved(id.Group):
+	case event.Reserved(id.Group), slices.Contains(a.spec.Unlimited, id.Group):
 	case id.Name != Overflow:
 		if a.names >= MaxNames || len(id.Group)+len(id.Name) > MaxNameBytes {
 			return a.counter(event.ID{Group: id.Group, Name: Overflow})
@@ -97,12 +107,18 @@ func (a *aggregator) Apply(c journal.Commit) error {
 	}
 	if c.Seq == 0 {
 		clear(a.changes) // a snapshot is no news
+	} else {
+		a.clock.Tick(c.Split, c.Mark, c.Time)
 	}
+	a.alarm.set(a.clock)
 	return nil
 }
 
 func (a *aggregator) add(e event.Event) {
-	for _, d := range e.Deltas {
+	if e.Clock != nil {
+		a.clock, e.Clock.Idle = e.Clock, a.clock.Idle
+	}
+	for _, d := range append(e.Deltas, a.late(e.Windows)...) {
 		c := a.counter(d.ID)
 		c.Total += d.Value
 		c.Sources[e.Source] += d.Value
@@ -124,12 +140,14 @@ func (a *aggregator) Save() ([][]byte, error) {
 			deltas[source] = append(deltas[source], event.Delta{ID: id, Value: total})
 		}
 	}
-	parts := [][]byte{wire.Marshal(event.Event{Samples: a.samples})}
+	parts := [][]byte{wire.Marshal(event.Event{Samples: a.samples, Clock: a.clock})}
 	for source, list := range deltas {
 		parts = append(parts, wire.Marshal(event.Event{Source: source, Deltas: list}))
 	}
 	return parts, nil
 }
+
+func (a *aggregator) HasNews() bool { return len(a.changes) > 0 }
 
 func (a *aggregator) Len() int { return len(a.counters) }
 
@@ -148,7 +166,7 @@ func (a *aggregator) keep(sample event.Sample) {
 }
 
 func (a *aggregator) Answer(string) ([][]byte, error) {
-	totals := Totals{Samples: a.samples}
+	totals := Totals{Samples: a.samples, Active: a.clock.Active}
 	for _, id := range slices.SortedFunc(maps.Keys(a.counters), event.ID.Compare) {
 		totals.Counters = append(totals.Counters, *a.counters[id])
 	}

@@ -17,6 +17,7 @@ import (
 	"github.com/tallymill/tallymill/internal/journal"
 	"github.com/tallymill/tallymill/internal/text"
 	"github.com/tallymill/tallymill/internal/wire"
+	"github.com/tallymill/tallymill/reducer/window"
 )
 
 // Limits on counters that are named at run time. What is past them adds up in
@@ -48,6 +49,8 @@ type Totals struct {
 	Counters []Counter `msgpack:"counters"` // by group, then name
 	// Samples show the latest lines that were not mapped.
 	Samples []event.Sample `msgpack:"samples"`
+	// Active are the splits that hold windows open.
+	Active map[string]window.Split `msgpack:"active"`
 }
 
 // Get returns the total of a counter, which is 0 if it was never counted.

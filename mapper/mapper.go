@@ -104,7 +104,7 @@ func (m *mapper) resume(ctx context.Context) error {
 	}
 	m.workers = make([]*worker, m.Workers)
 	for i := range m.workers {
-		m.workers[i] = newWorker(m.job, m.journal.Partitions, m.Endless)
+		m.workers[i] = newWorker(m.job, m.journal.Definition, m.Endless)
 	}
 	grace := time.Duration(0)
 	if m.journal.Durable || m.Endless {
@@ -122,6 +122,7 @@ func (m *mapper) rounds(ctx, publishing context.Context, split *journal.Split) e
 	ctx, fail := context.WithCancelCause(ctx)
 	defer fail(nil)
 	var underWay *publication
+	activity := newActivity(m.journal.Spec, split.Mark)
 	for rescan := true; ; rescan = false {
 		if m.syncs.accept() || rescan {
 			m.source.Rescan()
@@ -134,6 +135,8 @@ func (m *mapper) rounds(ctx, publishing context.Context, split *journal.Split) e
 		if err := m.settle(publishing, underWay); err != nil {
 			return err
 		}
+		// A mapper that is stopped is not idle: its replacement may have a backlog.
+		activity.mark(&c.mark, end != nil && ctx.Err() == nil, errors.Is(end, io.EOF))
 		if underWay = publish(publishing, split, c); end == nil {
 			continue
 		}
@@ -145,7 +148,7 @@ func (m *mapper) rounds(ctx, publishing context.Context, split *journal.Split) e
 			bus.Sleep(ctx, shortestRound-time.Since(began))
 		}
 		underWay = nil
-		m.syncs.wait(ctx, m.source)
+		m.syncs.wait(ctx, m.source, activity.idleAt())
 	}
 }
 
@@ -157,9 +160,10 @@ type publication struct {
 
 // publish starts to publish a commit. It returns nil for an empty one.
 func publish(ctx context.Context, split *journal.Split, c commit) *publication {
-	if len(c.entries) == 0 && len(c.changes) == 0 {
+	if len(c.entries) == 0 && len(c.changes) == 0 && !c.mark.Idle {
 		return nil
 	}
+	split.Mark = c.mark
 	p := &publication{c, make(chan error, 1)}
 	go func() { p.done <- split.Commit(ctx, c.entries, c.changes) }()
 	return p

@@ -18,6 +18,7 @@ import (
 	"github.com/tallymill/tallymill/internal/wire"
 	"github.com/tallymill/tallymill/mapper/lines"
 	"github.com/tallymill/tallymill/mapper/source"
+	"github.com/tallymill/tallymill/reducer/window"
 	"github.com/tallymill/tallymill/shuffle"
 )
 
@@ -48,6 +49,7 @@ func (d *dealer) deal(ctx context.Context, buffer *lines.Buffer, grown int) (lin
 type commit struct {
 	entries []journal.Entry
 	changes journal.Position
+	mark    window.Mark
 }
 
 // round maps until it is time to commit. It returns what to commit, and io.EOF
@@ -84,6 +86,9 @@ func (m *mapper) gather() (c commit) {
 	var tallies []*event.Tally
 	for _, w := range m.workers {
 		w.tally.Builtin[event.ShuffleBytes] += int64(w.router.Size())
+		if w.tally.Mark.Timed {
+			c.mark.See(w.tally.Mark.Passed)
+		}
 		tallies = append(tallies, &w.tally)
 	}
 	for p := range m.journal.Partitions {
@@ -122,8 +127,11 @@ type worker struct {
 	_       raw.Padding
 }
 
-func newWorker(compiled *job.Job, partitions int, endless bool) *worker {
-	w := &worker{endless: endless, router: make(shuffle.Router, partitions)}
+func newWorker(compiled *job.Job, d journal.Definition, endless bool) *worker {
+	w := &worker{endless: endless, router: make(shuffle.Router, d.Partitions)}
+	for p := range w.router {
+		w.router[p].Labels = d.Labels()
+	}
 	w.mapper = compiled.NewMapper(job.Output{Router: w.router, Tally: &w.tally})
 	return w
 }
@@ -135,7 +143,7 @@ func (w *worker) work(ctx context.Context, d *dealer) error {
 		if !ok {
 			return nil
 		}
-		reported = size
+		reported, w.tally.Future = size, time.Now().Add(window.Future).UnixNano()
 		w.tally.Builtin[event.MapInputBytes] += block.Size
 		if long := block.Oversized; long != nil {
 			w.tally.Reject(event.Oversized, func() event.Sample {

@@ -131,8 +131,8 @@ func (s *syncs) release() {
 	s.accepted = nil
 }
 
-// wait waits for more input, or for a request.
-func (s *syncs) wait(ctx context.Context, src source.Source) {
+// wait waits for more input, a request or an alarm.
+func (s *syncs) wait(ctx context.Context, src source.Source, alarm <-chan time.Time) {
 	ctx, cancel := context.WithCancel(ctx)
 	waited := make(chan struct{})
 	go func() {
@@ -141,6 +141,7 @@ func (s *syncs) wait(ctx context.Context, src source.Source) {
 	}()
 	select {
 	case <-s.wake:
+	case <-alarm:
 	case <-waited:
 	}
 	cancel()

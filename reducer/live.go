@@ -13,6 +13,7 @@ import (
 	"github.com/tallymill/tallymill/internal/job"
 	"github.com/tallymill/tallymill/internal/journal"
 	"github.com/tallymill/tallymill/internal/output"
+	"github.com/tallymill/tallymill/reducer/window"
 	"github.com/tallymill/tallymill/shuffle"
 )
 
@@ -54,77 +55,104 @@ func (a *audience) expect() {
 	}
 }
 
-// changes are the keys of one share whose rows have not been published.
-type changes struct {
-	audience *audience
-	keys     map[string]struct{}
-	unnoted  bool // there are others, which nobody was listening for
-}
-
-// noter returns what to call with each key that c changes, if anything.
-func (ch *changes) noter(c journal.Commit) func(key string) {
-	if c.Seq == 0 { // a snapshot is no news
-		return nil
-	}
-	if !ch.audience.isPresent() {
-		ch.unnoted = true
-		return nil
-	}
-	if ch.keys == nil {
-		ch.keys = map[string]struct{}{}
-	}
-	return func(key string) {
-		if _, known := ch.keys[key]; !known {
-			ch.keys[strings.Clone(key)] = struct{}{}
+func (p *partition) HasNews() bool {
+	for _, s := range p.shares {
+		if len(s.changed) > 0 || s.finished != s.published {
+			return true
 		}
 	}
+	return false
 }
 
 func (p *partition) News(span fold.Span) (all []fold.News, err error) {
 	for _, s := range p.shares {
-		news := fold.News{Topic: topic(s.audience.table), Partial: s.unnoted}
-		if len(s.keys) > 0 {
-			if news.Updates, err = s.updates(p.number, span.To); err != nil {
-				return nil, err
-			}
+		s.noteFinished()
+		var w shuffle.Writer
+		if err := s.store.Lookup(slices.Sorted(maps.Keys(s.changed)), &w); err != nil {
+			return nil, err
 		}
-		s.keys, s.unnoted = nil, false
-		all = append(all, news)
+		messages, err := s.messages(w.Batches(), p.number, span.To)
+		if err != nil {
+			return nil, err
+		}
+		news := fold.News{Topic: topic(s.table), Partial: s.unnoted}
+		for _, m := range messages {
+			news.Updates = append(news.Updates, fold.Update{Subject: liveSubject(s.table), JSON: m})
+		}
+		all, s.changed, s.unnoted = append(all, news), nil, false
+		// Only now, since a window can expire in the commit that finishes it.
+		if err := s.sweep(); err != nil {
+			return nil, err
+		}
 	}
 	return all, nil
 }
 
-// updates gives the changed rows, in a message for each batch.
-func (s *share) updates(partition int, position uint64) (updates []fold.Update, err error) {
-	var w shuffle.Writer
-	if err := s.Lookup(slices.Sorted(maps.Keys(s.keys)), &w); err != nil {
-		return nil, err
+// noteFinished counts the rows of windows that have just finished as changed.
+func (s *share) noteFinished() {
+	published := s.published
+	if s.published = s.finished; published == s.finished {
+		return
 	}
-	table := s.audience.table
-	decoder, object := output.NewDecoder(table), output.NewObject(output.Columns(table))
+	if !s.audience.isPresent() {
+		s.unnoted = true
+		return
+	}
+	if s.changed == nil {
+		s.changed = map[string]struct{}{}
+	}
+	for key := range s.revisions.All() {
+		if start := window.Start(key); start > published && start <= s.finished {
+			s.changed[strings.Clone(key)] = struct{}{}
+		}
+	}
+}
+
+// LiveColumns returns the columns of a table's rows in a live message.
+func LiveColumns(table job.Table) []string {
+	if table.Windowed() {
+		return append(output.Columns(table), job.RevisionColumn)
+	}
+	return output.Columns(table)
+}
+
+// messages turns batches of results into JSON. The rows of windows that are
+// still open go in messages of their own.
+func (s *share) messages(batches [][]byte, partition int, position uint64) (messages [][]byte, err error) {
 	const fullMessage = 64 << 10
-	var message []byte
+	decoder, object := output.NewDecoder(s.table), output.NewObject(LiveColumns(s.table))
+	var (
+		message []byte
+		list    string
+	)
 	finish := func() {
-		updates, message = append(updates, fold.Update{Subject: liveSubject(table), JSON: append(message[:len(message)-1], "]}"...)}), nil
+		if message != nil {
+			messages, message = append(messages, append(message[:len(message)-1], "]}"...)), nil
+		}
 	}
-	for _, batch := range w.Batches() {
-		err := shuffle.Records(batch, func(key string, value []byte) error {
-			cells, err := decoder.Cells(key, value)
-			if len(message) >= fullMessage {
-				finish()
-			}
-			if message == nil {
-				message = fmt.Appendf(nil, `{"table":%q,"partition":%d,"position":%d,"rows":[`, table.Name, partition, position)
-			}
-			message = append(object.Append(message, cells), ',')
-			return err
-		})
+	add := func(key string, value []byte) error {
+		cells, err := decoder.Cells(key, value)
 		if err != nil {
+			return err
+		}
+		wanted := `"rows":[`
+		if s.table.Windowed() {
+			if cells = append(cells, output.Int(int64(*s.revisions.Get(key)))); window.Start(key) > s.finished {
+				wanted = `"rows":[],"open":[`
+			}
+		}
+		if message == nil || len(message) >= fullMessage || wanted != list {
+			finish()
+			message, list = fmt.Appendf(nil, `{"table":%q,"partition":%d,"position":%d,%s`, s.table.Name, partition, position, wanted), wanted
+		}
+		message = append(object.Append(message, cells), ',')
+		return nil
+	}
+	for _, batch := range batches {
+		if err := shuffle.Records(batch, add); err != nil {
 			return nil, err
 		}
 	}
-	if message != nil {
-		finish()
-	}
-	return updates, nil
+	finish()
+	return messages, nil
 }

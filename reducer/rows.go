@@ -48,6 +48,9 @@ func Fetch(ctx context.Context, j *journal.Journal, table job.Table, d fold.Dema
 	for _, c := range rows.cursors {
 		rows.Len += c.rows
 	}
+	if rows.Len == 0 && table.Empty != nil {
+		rows.Len, rows.cursors = 1, nil
+	}
 	return rows, nil
 }
 
@@ -60,6 +63,10 @@ type row struct {
 // once; check Err afterwards. The merge runs ahead of the caller, on another core.
 func (r *Rows) All() iter.Seq2[string, []byte] {
 	return func(yield func(string, []byte) bool) {
+		if r.cursors == nil {
+			yield("", r.Table.Empty)
+			return
+		}
 		const ahead, chunkSize = 4, 2048
 		chunks, stop := make(chan []row, ahead), make(chan struct{})
 		defer close(stop)

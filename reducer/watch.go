@@ -4,28 +4,35 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"io"
 	"iter"
 	"maps"
 	"slices"
-	"strings"
+	"time"
 
 	"github.com/tallymill/tallymill/internal/fold"
 	"github.com/tallymill/tallymill/internal/job"
 	"github.com/tallymill/tallymill/internal/journal"
 	"github.com/tallymill/tallymill/internal/output"
+	"github.com/tallymill/tallymill/internal/raw"
 	"github.com/tallymill/tallymill/internal/tuple"
+	"github.com/tallymill/tallymill/internal/wire"
+	"github.com/tallymill/tallymill/reducer/window"
 )
 
 // A Change gives a row anew.
 type Change struct {
 	Key   string // the same for each change to a row, and in the order of rows
 	Cells []output.Cell
+	// With windows:
+	Open     bool        // the row's window is not finished
+	Revision output.Cell // the position of the row's last change
 }
 
 // Watch yields all of a table's rows, and then those that change, in key order.
 // It yields about once a second even if none does.
 func Watch(ctx context.Context, j *journal.Journal, table job.Table) iter.Seq2[[]Change, error] {
-	m := &mirror{j, table, output.NewObject(output.Columns(table)), map[string][]output.Cell{}, map[string]bool{}}
+	m := &mirror{journal: j, table: table, object: output.NewObject(LiveColumns(table)), rows: map[string]Change{}, changed: map[string]bool{}}
 	return fold.Watch(ctx, j, fold.Topic{Name: topic(table), Subject: liveSubject(table), Readers: j.Readers()[1:]}, m)
 }
 
@@ -34,63 +41,89 @@ type mirror struct {
 	journal *journal.Journal
 	table   job.Table
 	object  output.Object
-	rows    map[string][]output.Cell
+	rows    map[string]Change
 	changed map[string]bool
+	// For forgetting the windows that have expired.
+	finished      int64
+	rowsAfterward int
 }
 
 func (m *mirror) Fetch(ctx context.Context, partition int, d fold.Demand) (uint64, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	c, err := ask(ctx, m.journal, partition, m.table, d)
-	if err != nil {
-		return 0, err
-	}
-	decoder := output.NewDecoder(m.table)
-	for err = c.advance(); err == nil && !c.done; err = c.advance() {
-		cells, err := decoder.Cells(c.key, c.value)
-		if err != nil {
-			return 0, err
+	answer, err := fold.Ask(ctx, m.journal, journal.Partition(partition), liveQuery+m.table.Name, d)
+	for err == nil {
+		var part []byte
+		if part, err = answer.Next(); errors.Is(err, io.EOF) {
+			return answer.Position, nil
 		}
-		m.set(cells)
+		for r := wire.NewReader(part); r.More() && err == nil; {
+			var message string
+			if message, err = r.Text(); err == nil {
+				err = m.apply(raw.Bytes(message))
+			}
+		}
 	}
-	return c.answer.Position, err
+	return 0, err
 }
 
 func (m *mirror) Apply(_ uint64, updates [][]byte) error {
-	for _, data := range updates {
-		var update struct{ Rows []json.RawMessage }
-		err := json.Unmarshal(data, &update)
-		for _, row := range update.Rows {
-			cells, failure := m.object.Parse(row)
-			if err = errors.Join(err, failure); err == nil {
-				m.set(cells)
-			}
-		}
-		if err != nil {
+	for _, message := range updates {
+		if err := m.apply(message); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (m *mirror) set(cells []output.Cell) {
-	var fields []string
-	for _, c := range cells[:len(m.table.Keys)] {
-		fields = append(fields, c.Text)
+func (m *mirror) apply(message []byte) error {
+	var update struct{ Rows, Open []json.RawMessage }
+	if err := json.Unmarshal(message, &update); err != nil {
+		return err
 	}
-	if key := string(tuple.Append(nil, fields...)); !slices.Equal(m.rows[key], cells) {
-		cells = slices.Clone(cells)
-		for i := range cells {
-			cells[i].Text = strings.Clone(cells[i].Text)
+	for i, row := range slices.Concat(update.Rows, update.Open) {
+		cells, err := m.object.Parse(row)
+		if err != nil {
+			return err
 		}
-		m.rows[key], m.changed[key] = cells, true
+		m.set(Change{Cells: cells, Open: i >= len(update.Rows)})
+	}
+	return nil
+}
+
+func (m *mirror) set(c Change) {
+	var key []byte
+	fields := c.Cells[:m.table.KeyColumns()]
+	if m.table.Windowed() {
+		start, _ := time.Parse(time.RFC3339Nano, fields[0].Text) // as a reducer wrote it
+		key, fields = window.AppendStart(key, start.UnixNano()), fields[1:]
+		c.Cells, c.Revision = c.Cells[:len(c.Cells)-1], c.Cells[len(c.Cells)-1]
+		if !c.Open {
+			m.finished = max(m.finished, start.UnixNano())
+		}
+	}
+	for i, field := range fields {
+		if field.Kind == output.Null {
+			key, fields[i] = tuple.AppendMissing(key), output.MissingKey
+		} else {
+			key = tuple.AppendField(key, field.Text)
+		}
+	}
+	c.Key = string(key)
+	if old := m.rows[c.Key]; old.Open != c.Open || old.Revision != c.Revision || !slices.Equal(old.Cells, c.Cells) {
+		m.rows[c.Key], m.changed[c.Key] = c, true
 	}
 }
 
 func (m *mirror) Take() (changes []Change) {
 	for _, key := range slices.Sorted(maps.Keys(m.changed)) {
-		changes = append(changes, Change{key, m.rows[key]})
+		changes = append(changes, m.rows[key])
 	}
 	m.changed = map[string]bool{}
+	if w := m.table.Window; w.Keep > 0 && len(m.rows) > 2*m.rowsAfterward {
+		expired := min(m.finished, time.Now().UnixNano()) - int64(w.Keep+w.Size)
+		maps.DeleteFunc(m.rows, func(key string, _ Change) bool { return window.Start(key) < expired })
+		m.rowsAfterward = len(m.rows)
+	}
 	return changes
 }

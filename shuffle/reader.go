@@ -30,23 +30,27 @@ func Read(message []byte, each func(Batch) error) error {
 	return nil
 }
 
-// Records calls each for every record in a message, with its value undecoded.
-func Records(message []byte, each func(key string, value []byte) error) error {
-	return Read(message, func(batch Batch) (err error) {
-		for i := 0; i < batch.Len && err == nil; i++ {
-			var (
-				key   string
-				value []byte
-			)
-			if key, err = batch.Text(); err == nil {
-				value, err = batch.Value()
-			}
-			if err == nil {
-				err = each(key, value)
-			}
+// Each reads the records, and calls each with every key and its value undecoded.
+func (b Batch) Each(each func(key string, value []byte) error) error {
+	for range b.Len {
+		key, err := b.Text()
+		if err != nil {
+			return err
 		}
-		return err
-	})
+		value, err := b.Value()
+		if err != nil {
+			return err
+		}
+		if err := each(key, value); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Records is [Batch.Each] for all batches of a message.
+func Records(message []byte, each func(key string, value []byte) error) error {
+	return Read(message, func(b Batch) error { return b.Each(each) })
 }
 
 // Next starts on the next batch of a message.

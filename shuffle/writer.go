@@ -1,6 +1,7 @@
 package shuffle
 
 import (
+	"cmp"
 	"encoding/binary"
 
 	"github.com/vmihailenco/msgpack/v5"
@@ -15,6 +16,10 @@ const batchBytes = 128 << 10
 // A Writer encodes records as batches. The zero value is ready to use, and
 // must not be copied afterwards.
 type Writer struct {
+	// Labels gives other names that tables go by in batches.
+	Labels map[string]string
+
+	records int
 	done    [][]byte
 	open    wire.Buffer
 	encoder *msgpack.Encoder
@@ -30,6 +35,7 @@ func (w *Writer) Record(table, key string) *msgpack.Encoder {
 		w.begin(table)
 	}
 	w.count++
+	w.records++
 	if len(key) <= int(msgpcode.FixedStrMask) { // the library takes three times as long
 		w.open = append(append(w.open, msgpcode.FixedStrLow|byte(len(key))), key...)
 	} else {
@@ -37,6 +43,9 @@ func (w *Writer) Record(table, key string) *msgpack.Encoder {
 	}
 	return w.encoder
 }
+
+// Records returns the number of records that were ever written.
+func (w *Writer) Records() int { return w.records }
 
 // Batches returns what was written since the last call.
 func (w *Writer) Batches() [][]byte {
@@ -56,7 +65,7 @@ func (w *Writer) begin(table string) {
 		w.open = make([]byte, 0, batchBytes+8<<10)
 	}
 	_ = w.encoder.EncodeArrayLen(2)
-	_ = w.encoder.EncodeString(table)
+	_ = w.encoder.EncodeString(cmp.Or(w.Labels[table], table))
 	w.open = append(w.open, msgpcode.Map32, 0, 0, 0, 0)
 	w.table, w.countAt = table, len(w.open)-4
 }

@@ -6,6 +6,8 @@ package event
 import (
 	"fmt"
 	"strings"
+
+	"github.com/tallymill/tallymill/reducer/window"
 )
 
 // Subject carries the events, after "tallymill.<job>.".
@@ -16,6 +18,21 @@ type Event struct {
 	Source  string   `msgpack:"source"`
 	Deltas  []Delta  `msgpack:"deltas"`
 	Samples []Sample `msgpack:"samples,omitempty"`
+	// Windows counts the lines of tables whose windows expire, in case they have.
+	Windows []WindowLines `msgpack:"windows,omitempty"`
+	Clock   *window.Clock `msgpack:"clock,omitempty"` // only in a snapshot
+}
+
+// A Window names one window of a table.
+type Window struct {
+	Table string `msgpack:"table"`
+	Start int64  `msgpack:"start"`
+}
+
+// WindowLines is a number of lines in a window.
+type WindowLines struct {
+	Window `msgpack:",inline"`
+	Lines  int64 `msgpack:"lines"`
 }
 
 // An ID names a counter.
@@ -62,6 +79,13 @@ const (
 	Framework = "Framework"
 	Lines     = "Lines" // the ledger: read is the sum of the others
 )
+
+// Late is the group that counts, by table and window, the lines that came after
+// their window had expired.
+const Late = "Late lines"
+
+// FutureLines counts the lines that were dated too far ahead to close a window.
+var FutureLines = ID{Framework, "FUTURE_LINES"}
 
 // Reserved reports whether group is one that jobs may not count in.
 func Reserved(group string) bool { return group == Framework || group == Lines }

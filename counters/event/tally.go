@@ -1,6 +1,10 @@
 package event
 
-import "strings"
+import (
+	"strings"
+
+	"github.com/tallymill/tallymill/reducer/window"
+)
 
 // A Tally is one worker's counts since its last commit. The zero value is
 // empty.
@@ -9,10 +13,16 @@ type Tally struct {
 	// and MapInputRecords, are worked out by Drain.
 	Builtin [builtins]int64
 
-	deltas  []Delta
-	index   map[ID]int
-	size    int
-	samples []Sample
+	// Mark says how far event time has got, leaving out times from Future on.
+	Mark   window.Mark
+	Future int64
+
+	windows     []WindowLines
+	windowIndex map[Window]int
+	deltas      []Delta
+	index       map[ID]int
+	size        int
+	samples     []Sample
 }
 
 // Slot returns a handle for [Tally.Add] that is valid until Drain. It does not
@@ -34,6 +44,33 @@ func (t *Tally) Slot(group, name string) int {
 
 // Add adds n to the counter in a slot.
 func (t *Tally) Add(slot int, n int64) { t.deltas[slot].Value += n }
+
+// See notes the time of a line.
+func (t *Tally) See(time int64) {
+	if time < t.Future {
+		t.Mark.See(time)
+	} else {
+		t.Add(t.Slot(FutureLines.Group, FutureLines.Name), 1)
+	}
+}
+
+// CountWindows counts a line in some windows of a table.
+func (t *Tally) CountWindows(table string, starts []int64) {
+	for _, start := range starts {
+		w, i := Window{table, start}, len(t.windows)-1
+		if i < 0 || t.windows[i].Window != w {
+			var known bool
+			if i, known = t.windowIndex[w]; !known {
+				if t.windowIndex == nil {
+					t.windowIndex = map[Window]int{}
+				}
+				i, t.size = len(t.windows), t.size+len(table)+40
+				t.windows, t.windowIndex[w] = append(t.windows, WindowLines{Window: w}), i
+			}
+		}
+		t.windows[i].Lines++
+	}
+}
 
 // Slots returns the number of slots in use.
 func (t *Tally) Slots() int { return len(t.deltas) }
@@ -96,7 +133,8 @@ func Drain(source string, tallies ...*Tally) Event {
 			sum.Add(sum.Slot(d.Group, d.Name), d.Value)
 		}
 		sum.samples = append(sum.samples, t.samples...)
+		sum.windows = append(sum.windows, t.windows...)
 		*t = Tally{}
 	}
-	return Event{source, sum.deltas, sum.samples}
+	return Event{Source: source, Deltas: sum.deltas, Samples: sum.samples, Windows: sum.windows}
 }

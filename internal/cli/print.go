@@ -73,8 +73,8 @@ func checkReader() error {
 
 // write writes a table's rows, or its top ones, to w.
 func (p *printer) write(ctx context.Context, w output.Writer, rows *reducer.Rows) error {
-	if p.top > 0 {
-		w = output.Top(w, p.top, len(rows.Table.Keys))
+	if top := cmp.Or(p.top, rows.Table.Top); top > 0 {
+		w = output.Top(w, top, rows.Table)
 	}
 	return output.WriteRows(ctx, w, rows.Table, rows)
 }

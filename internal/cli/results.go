@@ -112,21 +112,27 @@ func (p *printer) watch(ctx context.Context, j *journal.Journal, table job.Table
 	return nil
 }
 
-func writeChanges(w output.Writer, changes []reducer.Change) error {
-	for _, c := range changes {
-		if err := w.Row(c.Cells); err != nil {
-			return err
-		}
-	}
-	return w.Flush()
-}
-
+// changeWriter writes rows as they change, and a window's once it is finished.
 func (p *printer) changeWriter(ctx context.Context, table job.Table) func([]reducer.Change) error {
-	w := p.lineWriter(ctx, output.Columns(table))
-	return func(changes []reducer.Change) error { return writeChanges(w, changes) }
+	w := p.lineWriter(ctx, reducer.LiveColumns(table))
+	return func(changes []reducer.Change) error {
+		for _, c := range changes {
+			if c.Open {
+				continue
+			}
+			if table.Windowed() {
+				c.Cells = append(slices.Clip(c.Cells), c.Revision)
+			}
+			if err := w.Row(c.Cells); err != nil {
+				return err
+			}
+		}
+		return w.Flush()
+	}
 }
 
-// changeDrawer shows all rows in key order if they fit, and else the largest.
+// changeDrawer shows all rows in key order if they fit, and else the largest of
+// the latest windows.
 func (p *printer) changeDrawer(s *screen, table job.Table) func([]reducer.Change) error {
 	var rows []reducer.Change // nil until the first draw
 	return func(changes []reducer.Change) error {
@@ -134,17 +140,42 @@ func (p *printer) changeDrawer(s *screen, table job.Table) func([]reducer.Change
 			return nil
 		}
 		rows = merge(rows, changes)
-		top, others := p.top, 0
-		if room := s.rows(); top == 0 && len(rows) > room {
+		top, others, room := cmp.Or(p.top, table.Top), 0, s.rows()
+		if table.Windowed() {
+			rows = latestWindows(rows, top, room)
+		}
+		if top == 0 && len(rows) > room {
 			top, others = room, len(rows)-room
 		}
 		return s.draw(others, func(w output.Writer) error {
 			if top > 0 {
-				w = output.Top(w, top, len(table.Keys))
+				w = output.Top(w, top, table)
 			}
-			return writeChanges(w, rows)
+			for _, row := range rows {
+				if err := w.Row(row.Cells); err != nil {
+					return err
+				}
+			}
+			return w.Flush()
 		})
 	}
+}
+
+// latestWindows returns the rows of the last window and of as many before it as
+// there is room for, if top rows are shown of each.
+func latestWindows(rows []reducer.Change, top, room int) []reducer.Change {
+	end := len(rows)
+	for end > 0 {
+		start := end - 1
+		for start > 0 && rows[start-1].Cells[0] == rows[start].Cells[0] {
+			start--
+		}
+		if room -= min(end-start, cmp.Or(top, end)); room < 0 && end < len(rows) {
+			break
+		}
+		end = start
+	}
+	return rows[end:]
 }
 
 // merge puts changes among rows. Both are in key order.

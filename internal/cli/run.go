@@ -105,7 +105,7 @@ func (r *run) run(ctx context.Context, compiled *job.Job) (err error) {
 	}
 	var dir *output.Directory
 	if r.out != "" {
-		if dir, err = output.NewDirectory(r.out, r.parts, len(compiled.Tables[0].Keys)); err != nil {
+		if dir, err = output.NewDirectory(r.out, r.parts, compiled.Tables[0].KeyColumns()); err != nil {
 			return err
 		}
 		defer dir.Discard()

@@ -53,7 +53,7 @@ line. The exit status is 0 only when all lines are stored.`,
 				} else if !quiet && isTerminal(os.Stderr) {
 					stop = showProgress(src.Progress)
 				}
-				sent, err := send.Send(cmd.Context(), j, src, origin, send.Options{})
+				sent, err := send.Send(cmd.Context(), j, src, origin, send.Options{OneShard: j.Spec.Ordered})
 				stop()
 				if sent.Oversized > 0 {
 					slog.Warn("oversized lines were counted and left out; raise --max-line here and on the mappers to map them", "lines", sent.Oversized)

@@ -105,8 +105,19 @@ func (a *app) jobsCommand() *cobra.Command {
 			return c.connect(cmd.Context(), func(nc *nats.Conn) error { return journal.Delete(cmd.Context(), nc, name) })
 		},
 	}
-	cmd := &cobra.Command{Use: "jobs", Short: "List and delete jobs"}
-	for _, sub := range []*cobra.Command{list, remove} {
+	reset := &cobra.Command{
+		Use:   "reset NAME TABLE",
+		Short: "Empty one table of a stopped job",
+		Long: `Empty one table of a stopped job, so that it can be defined anew. The other
+tables, the counters and the positions stay, so it fills from the next line on.`,
+		Example: "  " + a.name + " jobs reset web traffic",
+		Args:    cobra.ExactArgs(2),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			return c.open(cmd.Context(), args[0], func(j *journal.Journal) error { return j.Reset(cmd.Context(), args[1]) })
+		},
+	}
+	cmd := &cobra.Command{Use: "jobs", Short: "List, reset and delete jobs"}
+	for _, sub := range []*cobra.Command{list, reset, remove} {
 		addNATSFlag(sub, &c.url)
 		sub.Flags().StringVar(&c.data, "data", "", "open the data folder `DIR` itself, in place of --nats")
 		cmd.AddCommand(sub)

@@ -58,7 +58,7 @@ func (f *folder) checkpoint(ctx context.Context) (err error) {
 		return nil
 	}
 	snapshot := f.pointer.Snapshot
-	if f.journal.Durable && f.progress.bytes > 0 {
+	if f.journal.Durable && (f.progress.bytes > 0 || f.journal.Spec.Windowed()) {
 		began := time.Now()
 		snapshot, err = f.save(ctx)
 		if f.desk.board.Problem("store a snapshot", err); err != nil {

@@ -27,6 +27,8 @@ type State interface {
 	Len() int
 	// Answer answers a query with whole msgpack values.
 	Answer(query string) ([][]byte, error)
+	// HasNews reports whether News should be called before the next heartbeat.
+	HasNews() bool
 	// News returns, for each topic, what has changed since the last call.
 	News(span Span) ([]News, error)
 }
@@ -181,7 +183,7 @@ func (f *folder) apply(c journal.Commit) error {
 	}
 	f.position = c.Seq
 	f.progress.add(c)
-	if len(c.Payloads) > 0 {
+	if f.state.HasNews() {
 		f.live.changed()
 	}
 	f.report()

@@ -3,12 +3,16 @@
 package job
 
 import (
+	"cmp"
 	"fmt"
 	"regexp"
+
+	"slices"
 	"time"
 
 	"github.com/tallymill/tallymill/counters/event"
 	"github.com/tallymill/tallymill/mapper/lines"
+	"github.com/tallymill/tallymill/reducer/window"
 	"github.com/tallymill/tallymill/shuffle"
 )
 
@@ -28,15 +32,70 @@ type Spec struct {
 	Name     string     `msgpack:"name"`
 	Tables   []Table    `msgpack:"tables"`
 	Counters []event.ID `msgpack:"counters"` // declared: shown from the start
+	// Unlimited are the groups of counters whose names the job itself bounds.
+	Unlimited []string `msgpack:"unlimited"`
+	// Ordered is set if lines depend on those before them from the same origin.
+	Ordered bool          `msgpack:"ordered"`
+	Idle    time.Duration `msgpack:"idle"` // see IdleAfter
 }
+
+// Table returns the table that has the given name.
+func (s Spec) Table(name string) (Table, bool) {
+	for _, t := range s.Tables {
+		if t.Name == name {
+			return t, true
+		}
+	}
+	return Table{}, false
+}
+
+// Windowed reports whether any table has windows.
+func (s Spec) Windowed() bool { return slices.ContainsFunc(s.Tables, Table.Windowed) }
+
+// IdleAfter returns how long input must have had no lines for its windows to finish.
+func (s Spec) IdleAfter() time.Duration { return cmp.Or(s.Idle, window.DefaultIdle) }
 
 // A Table describes one set of results.
 type Table struct {
-	Name    string   `msgpack:"name"`
-	Keys    []string `msgpack:"keys"`    // the names of the key's fields
-	Tuple   bool     `msgpack:"tuple"`   // whether a key is a tuple, not plain text
-	Columns []string `msgpack:"columns"` // a row's value is an array of these, or the only one
-	Meaning string   `msgpack:"meaning"` // states may be merged only if this agrees
+	Name    string      `msgpack:"name"`
+	Keys    []string    `msgpack:"keys"`    // the names of the key's fields
+	Tuple   bool        `msgpack:"tuple"`   // whether a key is a tuple, not plain text
+	Columns []string    `msgpack:"columns"` // a row's value is an array of these, or the only one
+	Meaning string      `msgpack:"meaning"` // states may be merged only if this agrees
+	Window  window.Spec `msgpack:"window"`  // if set, a key begins with its window
+	Top     int         `msgpack:"top"`     // how many rows to show, unless that is said otherwise
+	Empty   []byte      `msgpack:"empty"`   // the value to show if there is no key, if any
+}
+
+// The columns that windows add to a table's rows. Only a live row has a revision.
+const (
+	WindowColumn   = "window"
+	RevisionColumn = "revision"
+)
+
+// Windowed reports whether the table has windows.
+func (t Table) Windowed() bool { return t.Window.Size > 0 }
+
+// KeyColumns returns the number of columns that a key is shown in.
+func (t Table) KeyColumns() int {
+	if t.Windowed() {
+		return len(t.Keys) + 1
+	}
+	return len(t.Keys)
+}
+
+// Check returns an error if the table's rows could not be made or shown.
+func (t Table) Check() error {
+	names := slices.Concat(t.Keys, t.Columns)
+	if t.Windowed() {
+		names = append(names, WindowColumn, RevisionColumn)
+	}
+	for i, name := range names {
+		if slices.Contains(names[:i], name) {
+			return fmt.Errorf("it has two columns called %s; rename one", name)
+		}
+	}
+	return t.Window.Check()
 }
 
 // An Output is where one worker's records and counts gather for a commit.
@@ -78,16 +137,19 @@ type Framer interface {
 	Changes(tally *event.Tally) map[string][]byte
 }
 
+// A Filter is asked about each key in turn. Nil accepts all.
+type Filter = func(key string) bool
+
 // A Store holds the states of one table in one partition.
 type Store interface {
-	// Merge adds a batch of states, and calls note, if it is set, with each key.
-	Merge(batch shuffle.Batch, note func(key string)) error
+	// Merge adds a batch of states.
+	Merge(batch shuffle.Batch, only Filter) error
 	// Len returns the number of keys.
 	Len() int
 	// Save writes the states, as batches that Merge can read.
-	Save(to *shuffle.Writer) error
+	Save(to *shuffle.Writer, only Filter) error
 	// Rows writes each key's result, in key order.
-	Rows(to *shuffle.Writer) error
+	Rows(to *shuffle.Writer, only Filter) error
 	// Lookup writes the results of those of the keys that it has.
 	Lookup(keys []string, to *shuffle.Writer) error
 }

@@ -1,9 +1,12 @@
 package journal
 
 import (
+	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -12,14 +15,18 @@ import (
 	"github.com/nats-io/nuid"
 
 	"github.com/tallymill/tallymill/internal/bus"
+	"github.com/tallymill/tallymill/internal/health"
 	"github.com/tallymill/tallymill/internal/job"
+	"github.com/tallymill/tallymill/internal/wire"
 )
 
 // A Definition is what is stored about a job.
 type Definition struct {
-	ID     string   `msgpack:"id"` // tells it from a deleted job of the same name
-	Spec   job.Spec `msgpack:"spec"`
-	Layout `msgpack:"layout"`
+	ID      string   `msgpack:"id"` // tells it from a deleted job of the same name
+	Spec    job.Spec `msgpack:"spec"`
+	Layout  `msgpack:"layout"`
+	Retired []job.Table    `msgpack:"retired"` // no longer in Spec, but still stored
+	Resets  map[string]int `msgpack:"resets"`  // by table
 }
 
 const definitionSubject = "control.job"
@@ -28,7 +35,7 @@ const definitionSubject = "control.job"
 var ErrNoJob = errors.New("there is no such job")
 
 // Define opens a job for a service, and stores it if it is new. It waits for
-// the server, and refuses a job that differs from the stored one.
+// the server, and refuses a job that the stored one cannot be changed to.
 func Define(ctx context.Context, nc *nats.Conn, spec job.Spec, layout Layout) (*Journal, error) {
 	j, err := newJournal(nc)
 	if err != nil {
@@ -43,7 +50,7 @@ func Define(ctx context.Context, nc *nats.Conn, spec job.Spec, layout Layout) (*
 }
 
 func (j *Journal) define(ctx context.Context, spec job.Spec, layout Layout) (err error) {
-	j.Definition = Definition{nuid.Next(), spec, layout.withDefaults()}
+	j.Definition = Definition{ID: nuid.Next(), Spec: spec, Layout: layout.withDefaults()}
 	if j.control, err = provide(ctx, j.JetStream, j.controlConfig()); err != nil {
 		return err
 	}
@@ -51,17 +58,23 @@ func (j *Journal) define(ctx context.Context, spec job.Spec, layout Layout) (err
 	if err != nil {
 		return err
 	}
+	var change job.Change
 	if revision != 0 {
-		if list := slices.Concat(stored.Spec.Differences(spec), stored.differences(layout)); list != nil {
-			return bus.Permanent(fmt.Errorf("job %s is already stored, and differs from this one:\n  %s\ngive this one another name, or remove that one with `jobs delete %[1]s`",
-				spec.Name, strings.Join(list, "\n  ")))
+		changed, c, refusal := stored.changed(spec, layout, j.running)
+		if refusal != nil {
+			// A replica of this service may have just made the same change.
+			if _, now, err := j.stored(ctx); err != nil || now != revision {
+				return cmp.Or(err, refusal)
+			}
+			return bus.Permanent(refusal)
 		}
-		j.Definition = Definition{stored.ID, stored.Spec, stored.raised(layout)}
+		j.Definition, change = changed, c
 	}
-	if revision == 0 || j.Layout != stored.Layout {
+	if revision == 0 || !bytes.Equal(wire.Marshal(j.Spec), wire.Marshal(stored.Spec)) || j.Layout != stored.Layout {
 		if _, err := j.swap(ctx, j.Subject(definitionSubject), revision, encodeVersioned(j.Definition)); err != nil {
 			return errors.New(err.Error()) // whoever came first may have stored the same job
 		}
+		announce(spec.Name, change)
 	}
 	for _, s := range j.streams() {
 		if *s.handle, err = provide(ctx, j.JetStream, s.config); err != nil {
@@ -142,11 +155,19 @@ func (j *Journal) stored(ctx context.Context) (Definition, uint64, error) {
 	return d, m.Seq, err
 }
 
-// Verify returns a permanent error if the job has been deleted since it was opened.
+// Verify returns a permanent error if the job has been deleted or reset since it
+// was opened. If the job has only grown, it shows that as a problem.
 func (j *Journal) Verify(ctx context.Context) error {
 	stored, _, err := j.stored(ctx)
 	if err == nil && stored.ID != j.ID || errors.Is(err, jetstream.ErrStreamNotFound) {
 		return bus.Permanent(fmt.Errorf("job %s was deleted from the NATS server: %w", j.Spec.Name, ErrNoJob))
+	}
+	if err == nil && !maps.Equal(stored.Resets, j.Resets) {
+		return bus.Permanent(fmt.Errorf("a table of job %s was reset; start this again", j.Spec.Name))
+	}
+	if added := j.Spec.ChangeTo(stored.Spec, nil).Added; added != nil {
+		outdated := fmt.Errorf("it has gained %s; restart this service with the changed job", strings.Join(added, ", "))
+		health.From(ctx).Problem("do all of the job", outdated)
 	}
 	return err
 }

@@ -6,21 +6,25 @@ import (
 	"time"
 
 	"github.com/tallymill/tallymill/internal/bus"
+	"github.com/tallymill/tallymill/reducer/window"
 )
 
 // A Commit is one reader's share of what a mapper committed.
 type Commit struct {
 	Seq      uint64    // of its marker
 	Time     time.Time // when the server stored that
+	Split    string
+	Mark     window.Mark
 	Payloads [][]byte
 	marker   marker
 }
 
 // A marker ends a commit.
 type marker struct {
-	ID    string `msgpack:"id"`              // the same for each attempt at one commit
-	Base  uint64 `msgpack:"base"`            // the split's position can be rebuilt from here on
-	Final bool   `msgpack:"final,omitempty"` // nobody will resume the split
+	ID    string      `msgpack:"id"`              // the same for each attempt at one commit
+	Base  uint64      `msgpack:"base"`            // the split's position can be rebuilt from here on
+	Final bool        `msgpack:"final,omitempty"` // nobody will resume the split
+	Mark  window.Mark `msgpack:"mark"`
 }
 
 // A gate holds messages back until their commit's marker arrives.
@@ -74,6 +78,7 @@ func (j *Journal) read(ctx context.Context, payloads, markers string, from uint6
 		if c.marker, err = decodeMarker(m); err != nil {
 			return err
 		}
+		c.Split, c.Mark = m.Subject[len(markerPrefix):], c.marker.Mark
 		return each(c)
 	})
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/tallymill/tallymill/internal/bus"
 	"github.com/tallymill/tallymill/internal/wire"
+	"github.com/tallymill/tallymill/reducer/window"
 )
 
 // ErrOvertaken means that another process moved a marker or a pointer first.
@@ -45,6 +46,9 @@ type Entry struct {
 
 // A Split writes the commits of one unit of input.
 type Split struct {
+	// Mark goes in the next commit. At first it is that of the last.
+	Mark window.Mark
+
 	journal  *Journal
 	name     string
 	seq      uint64 // of the last marker
@@ -75,7 +79,7 @@ func (j *Journal) Resume(ctx context.Context, name string) (*Split, error) {
 }
 
 func (s *Split) replay(c Commit) error {
-	s.seq, s.base = c.Seq, c.marker.Base
+	s.seq, s.base, s.Mark = c.Seq, c.marker.Base, c.Mark
 	for _, payload := range c.Payloads {
 		p, err := wire.Unmarshal[storedPosition](payload)
 		if err != nil {
@@ -135,7 +139,7 @@ func (s *Split) Commit(ctx context.Context, entries []Entry, changes Position) e
 		b.add(bus.Frame(j.Subject(e.Subject), e.Parts, bus.FrameSize(j.NATS))...)
 	}
 	id := nuid.Next()
-	b.add(&nats.Msg{Subject: j.Subject("marker." + s.name), Header: nats.Header{}, Data: encodeVersioned(marker{id, s.base, s.retired})})
+	b.add(&nats.Msg{Subject: j.Subject("marker." + s.name), Header: nats.Header{}, Data: encodeVersioned(marker{id, s.base, s.retired, s.Mark})})
 	if err := b.fits(j.JournalBytes); err != nil {
 		return err
 	}

@@ -17,11 +17,12 @@ import (
 
 // A Member describes one replica.
 type Member struct {
-	Role  string `msgpack:"role"`
-	Group string `msgpack:"group"`
-	Host  string `msgpack:"host"`
-	PID   int    `msgpack:"pid"`
-	Units []Unit `msgpack:"units"`
+	Role     string   `msgpack:"role"`
+	Group    string   `msgpack:"group"`
+	Host     string   `msgpack:"host"`
+	PID      int      `msgpack:"pid"`
+	Units    []Unit   `msgpack:"units"`
+	Problems []string `msgpack:"problems"`
 }
 
 // A Unit describes something that a member holds.
@@ -32,14 +33,12 @@ type Unit struct {
 
 func (m *member) describe() Member {
 	host, _ := os.Hostname()
-	d := Member{Role: m.Role, Group: m.Name, Host: host, PID: os.Getpid()}
+	d := Member{Role: m.Role, Group: m.Name, Host: host, PID: os.Getpid(), Problems: m.board.Report().Problems}
 	for _, unit := range slices.Sorted(maps.Keys(m.held)) {
 		d.Units = append(d.Units, Unit{m.Units[unit], m.held[unit].board.Report()})
 	}
 	return d
 }
-
-func censusSubject(j *journal.Journal) string { return j.Subject("ask.census") }
 
 // censusTime is how long members have to answer.
 const censusTime = 300 * time.Millisecond
@@ -51,7 +50,7 @@ func Census(ctx context.Context, j *journal.Journal) (members []Member, err erro
 		return nil, err
 	}
 	defer sub.Unsubscribe() //nolint:errcheck // fails only on a closed connection
-	if err := j.NATS.PublishRequest(censusSubject(j), sub.Subject, nil); err != nil {
+	if err := j.NATS.PublishRequest(j.CensusSubject(), sub.Subject, nil); err != nil {
 		return nil, err
 	}
 	counting, cancel := context.WithTimeout(ctx, censusTime)

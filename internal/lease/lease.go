@@ -51,6 +51,7 @@ type member struct {
 	waiting bool   // for that, in this tick
 	held    map[int]*holding
 	ended   chan ending
+	board   *health.Board // for what concerns no one unit
 }
 
 type peer struct {
@@ -74,7 +75,7 @@ func Share(ctx context.Context, j *journal.Journal, g Group) error {
 	m := &member{Group: g, journal: j, others: map[string]*peer{}, held: map[int]*holding{}, ended: make(chan ending)}
 	m.self = claim{ID: nuid.Next(), Joining: bus.Heard(j.NATS, m.subject(), nil)}
 	inbox := make(chan *nats.Msg, 4096)
-	for _, subject := range []string{m.subject(), censusSubject(j)} {
+	for _, subject := range []string{m.subject(), j.CensusSubject()} {
 		sub, err := j.NATS.ChanSubscribe(subject, inbox)
 		if err != nil {
 			return err
@@ -86,7 +87,9 @@ func Share(ctx context.Context, j *journal.Journal, g Group) error {
 	var watching sync.WaitGroup
 	defer watching.Wait()
 	defer stop(nil)
-	watching.Go(func() { stop(deleted(ctx, j)) })
+	verifying, board := health.With(ctx)
+	m.board = board
+	watching.Go(func() { stop(deleted(verifying, j)) })
 	err := m.run(ctx, inbox)
 	if cause := context.Cause(ctx); bus.IsPermanent(cause) {
 		return cause

@@ -16,6 +16,7 @@ import (
 	"github.com/tallymill/tallymill/internal/tuple"
 	"github.com/tallymill/tallymill/internal/wire"
 	"github.com/tallymill/tallymill/reducer/agg"
+	"github.com/tallymill/tallymill/reducer/window"
 )
 
 // A Cell is one value of a row.
@@ -32,8 +33,11 @@ const (
 	Text   Kind = iota
 	Number      // a finite one, as JSON writes it
 	JSON        // a list, a map or a truth value
-	Null        // no value, and no text
+	Null        // no value
 )
+
+// MissingKey shows a field of a key that had no value.
+var MissingKey = Cell{Null, "(missing)"}
 
 // Int returns the cell of an integer.
 func Int(n int64) Cell { return Cell{Number, strconv.FormatInt(n, 10)} }
@@ -43,7 +47,8 @@ type Decoder struct {
 	table   job.Table
 	reader  *wire.Reader
 	cells   []Cell
-	fields  []string
+	start   int64
+	window  string // the text of start
 	scratch []byte
 }
 
@@ -53,13 +58,21 @@ func NewDecoder(table job.Table) *Decoder { return &Decoder{table: table, reader
 // Cells returns the cells of a row, which are valid until the next call.
 func (d *Decoder) Cells(key string, value []byte) ([]Cell, error) {
 	d.cells, d.scratch = d.cells[:0], d.scratch[:0]
-	if d.table.Tuple {
-		d.fields = tuple.Split(d.fields[:0], key)
-		for _, field := range d.fields {
-			d.cells = append(d.cells, Cell{Text, field})
+	if d.table.Windowed() {
+		var start int64
+		if start, key = window.Cut(key); start != d.start || d.window == "" {
+			d.start, d.window = start, window.Text(start)
 		}
-	} else {
-		d.cells = append(d.cells, Cell{Text, key})
+		d.cells = append(d.cells, Cell{Text, d.window})
+	}
+	for left := len(d.table.Keys); left > 0; left-- {
+		cell, set := Cell{Text, key}, true
+		if d.table.Tuple {
+			if cell.Text, set, key = tuple.Next(key, left); !set {
+				cell = MissingKey
+			}
+		}
+		d.cells = append(d.cells, cell)
 	}
 	d.reader.Reset(value)
 	if len(d.table.Columns) > 1 {

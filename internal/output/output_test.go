@@ -77,7 +77,7 @@ func TestTop(t *testing.T) {
 	const order = "gfcadiheb"
 	for n := 1; n <= len(rows)+1; n++ {
 		var out, got strings.Builder
-		write(t, output.Top(output.New(&out, "tsv", nil), n, 1), rows...)
+		write(t, output.Top(output.New(&out, "tsv", nil), n, job.Table{Keys: []string{"key"}}), rows...)
 		for line := range strings.Lines(out.String()) {
 			got.WriteByte(line[0])
 		}

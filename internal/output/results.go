@@ -11,7 +11,12 @@ import (
 )
 
 // Columns returns the names of a table's columns, the key's first.
-func Columns(table job.Table) []string { return slices.Concat(table.Keys, table.Columns) }
+func Columns(table job.Table) []string {
+	if table.Windowed() {
+		return slices.Concat([]string{job.WindowColumn}, table.Keys, table.Columns)
+	}
+	return slices.Concat(table.Keys, table.Columns)
+}
 
 // Rows are keys with their msgpack values.
 type Rows interface {

@@ -7,15 +7,21 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/tallymill/tallymill/internal/job"
 )
 
-// Top returns a Writer that passes on to w only the n rows with the largest
-// value in a column, largest first. Equal rows keep their order.
-func Top(w Writer, n, column int) Writer { return &top{Writer: w, n: n, column: column} }
+// Top returns a Writer that passes on to w only a table's n rows with the
+// largest first value, largest first. Equal rows keep their order. Each window
+// is ranked by itself.
+func Top(w Writer, n int, table job.Table) Writer {
+	return &top{Writer: w, n: n, column: table.KeyColumns(), windowed: table.Windowed()}
+}
 
 type top struct {
 	Writer
 	n, column int
+	windowed  bool
 	rows      []rankedRow
 	pruned    bool // rows[n-1] is then the one to beat
 }
@@ -52,6 +58,11 @@ func (r rank) compare(other rank) int {
 }
 
 func (t *top) Row(cells []Cell) error {
+	if t.windowed && len(t.rows) > 0 && cells[0] != t.rows[0].cells[0] {
+		if err := t.pass(); err != nil {
+			return err
+		}
+	}
 	r := rankOf(cells[t.column])
 	if t.pruned && r.compare(t.rows[t.n-1].rank) <= 0 {
 		return nil
@@ -75,11 +86,19 @@ func (t *top) prune() {
 }
 
 func (t *top) Flush() error {
+	if err := t.pass(); err != nil {
+		return err
+	}
+	return t.Writer.Flush()
+}
+
+func (t *top) pass() error {
 	t.prune()
 	for _, row := range t.rows {
 		if err := t.Writer.Row(row.cells); err != nil {
 			return err
 		}
 	}
-	return t.Writer.Flush()
+	t.rows, t.pruned = t.rows[:0], false
+	return nil
 }

@@ -29,9 +29,17 @@ type Report struct {
 	Position uint64           `json:"position"` // of the last commit
 	Ledger   map[string]int64 `json:"ledger"`   // nil without an aggregator
 	Samples  []event.Sample   `json:"samples"`
-	Storage  journal.Storage  `json:"storage"`
-	Services []Service        `json:"services"`
-	Problems []string         `json:"problems"`
+	// Windows lists the splits that hold windows open, the slowest first.
+	Windows  []Holder        `json:"windows,omitempty"`
+	Storage  journal.Storage `json:"storage"`
+	Services []Service       `json:"services"`
+	Problems []string        `json:"problems"`
+}
+
+// A Holder is an active split, and the time in its lines that it has got to.
+type Holder struct {
+	Split  string    `json:"split"`
+	Passed time.Time `json:"passed"`
 }
 
 // A Service is one replica.
@@ -89,6 +97,10 @@ func (r *Report) readLedger(ctx context.Context, j *journal.Journal) {
 		return
 	}
 	r.Ledger, r.Samples = map[string]int64{}, append(r.Samples, totals.Samples...)
+	for name, s := range totals.Active {
+		r.Windows = append(r.Windows, Holder{name, time.Unix(0, s.Passed).UTC()})
+	}
+	slices.SortFunc(r.Windows, func(a, b Holder) int { return cmp.Or(a.Passed.Compare(b.Passed), strings.Compare(a.Split, b.Split)) })
 	for _, c := range totals.Counters {
 		if c.Group == event.Lines {
 			r.Ledger[c.Name] = c.Total
@@ -103,6 +115,9 @@ func (r *Report) diagnose(readers []journal.Reader, members []lease.Member) {
 	held, troubled := map[string]bool{}, map[string][]string{}
 	for _, m := range members {
 		r.Services = append(r.Services, r.service(m))
+		for _, problem := range m.Problems {
+			r.problem("%s on %s, pid %d: %s", m.Role, m.Host, m.PID, problem)
+		}
 		for _, u := range m.Units {
 			held[u.Name] = true
 			for _, problem := range u.Report.Problems {

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"text/tabwriter"
+	"time"
 
 	"github.com/dustin/go-humanize"
 
@@ -34,6 +35,9 @@ func (r Report) String() string {
 	if len(r.Samples) > 0 {
 		section("Latest lines that were not mapped", r.samples(), "")
 	}
+	if len(r.Windows) > 0 {
+		section("Windows are held open by", r.holders(), "")
+	}
 	section("Storage", slices.Concat(usage("input", r.Storage.Input), usage("journal", r.Storage.Journal), usage("state", r.Storage.State)), "")
 	section("Services", r.services(), "none")
 	section("Problems", r.Problems, "none")
@@ -52,6 +56,13 @@ func (r Report) ledger() (lines []string) {
 func (r Report) samples() (lines []string) {
 	for _, s := range r.Samples {
 		lines = append(lines, s.Counter+"\t"+text.Terminal(s.String()), "\t"+text.Terminal(s.Line))
+	}
+	return lines
+}
+
+func (r Report) holders() (lines []string) {
+	for _, h := range r.Windows {
+		lines = append(lines, h.Split+"\tat "+h.Passed.Format(time.RFC3339))
 	}
 	return lines
 }

@@ -58,14 +58,14 @@ func (c *Combiner[V, S]) Fold() (err error) {
 	c.out.Tally.Builtin[event.MapOutputRecords] += int64(n)
 	if c.uncombined <= 0 {
 		c.records += n
-		keytable.Fold(&c.states, &c.Pending, c.def.Algebra)
+		keytable.Fold(&c.states, &c.Pending, c.def.Adder)
 		return nil
 	}
 	c.uncombined -= n
 	c.out.Tally.Builtin[event.CombineOutputRecords] += int64(n)
 	for key, value := range c.Pending.Drain() {
 		c.single = *new(S)
-		c.def.Algebra.Add(&c.single, value)
+		c.def.Adder.Add(&c.single, value)
 		if err := c.def.Encode(c.out.Router.Record(c.def.Name, key), &c.single); err != nil {
 			return c.unencodable(err)
 		}
@@ -75,6 +75,9 @@ func (c *Combiner[V, S]) Fold() (err error) {
 
 // Size estimates the bytes that Flush would write.
 func (c *Combiner[V, S]) Size() int {
+	if c.def.Bytes != nil {
+		return c.states.KeyBytes() + c.def.Bytes(c.states.Len())
+	}
 	return c.states.KeyBytes() + c.states.Len()*c.perKey + int(float64(c.records)*c.perRecord)
 }
 

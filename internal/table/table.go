@@ -10,23 +10,33 @@ import (
 
 	"github.com/vmihailenco/msgpack/v5"
 
+	"github.com/tallymill/tallymill/internal/job"
+	"github.com/tallymill/tallymill/internal/keytable"
 	"github.com/tallymill/tallymill/internal/wire"
+	"github.com/tallymill/tallymill/reducer/agg"
 )
 
-// An Algebra folds values of type V into states of type S.
-type Algebra[V, S any] interface {
-	Add(state *S, value V)
-	Merge(state *S, other S)
+// A Def defines a table that folds values of type V into states of type S.
+type Def[V, S any] struct {
+	Name   string
+	Adder  keytable.Adder[V, S]
+	Encode func(*msgpack.Encoder, *S) error
+	Result func(*msgpack.Encoder, *S) error
+	// Bytes, if set, bounds the encoded size of a number of states, which hold
+	// the records since the last flush. Else that is estimated.
+	Bytes func(states int) int
 }
 
-// A Def defines a table.
-type Def[V, S any] struct {
-	Name    string
-	Algebra Algebra[V, S]
-	Encode  func(*msgpack.Encoder, *S) error
-	Decode  func(*wire.Reader, *S) error
-	Result  func(*msgpack.Encoder, *S) error
+// Of returns the definition of an aggregate's table, and a maker of its stores.
+func Of[V, S, R any](name string, a agg.Aggregate[V, S, R], result func(*msgpack.Encoder, R) error) (*Def[V, S], func() job.Store) {
+	d := &Def[V, S]{Name: name, Adder: a, Encode: wire.Write[S]}
+	d.Result = func(e *msgpack.Encoder, state *S) error { return result(e, a.Result(*state)) }
+	return d, func() job.Store { return NewStore(d, wire.Read[S], merging[V, S, R]{a}) }
 }
+
+type merging[V, S, R any] struct{ aggregate agg.Aggregate[V, S, R] }
+
+func (m merging[V, S, R]) Add(state *S, other S) { m.aggregate.Merge(state, other) }
 
 // guard turns a panic in an aggregate, which may be a user's, into an error.
 func (d *Def[V, S]) guard(err *error) {

@@ -145,13 +145,19 @@ func Read[T any](r *Reader, v *T) (err error) {
 		return err
 	}
 	r.in.at = start
+	if custom, ok := any(v).(msgpack.CustomDecoder); ok && r.Peek() != msgpcode.Nil {
+		return custom.DecodeMsgpack(r.Decoder)
+	}
 	return r.Decode(v)
 }
 
 // Write encodes v.
 func Write[T any](e *msgpack.Encoder, v *T) error {
-	if n, ok := any(v).(*int64); ok { // reflection costs five times as much
-		return e.EncodeInt(*n)
+	switch v := any(v).(type) { // reflection costs five times as much
+	case *int64:
+		return e.EncodeInt(*v)
+	case msgpack.CustomEncoder:
+		return v.EncodeMsgpack(e)
 	}
 	return e.Encode(v)
 }

@@ -1,0 +1,95 @@
+package window
+
+import (
+	"maps"
+	"time"
+)
+
+const (
+	// DefaultIdle is how long a split must have had no lines to count as idle.
+	DefaultIdle = 10 * time.Second
+	// deadAfter is how much longer a split that has not said so is waited for.
+	deadAfter = 10 * time.Second
+	// Future is how far ahead of the wall clock a time must be to close nothing.
+	// It allows for local time that is taken for UTC.
+	Future = 24 * time.Hour
+)
+
+// A Mark is what a commit says about its split's event time.
+type Mark struct {
+	Timed  bool  `msgpack:"timed,omitempty"`  // it has a line whose time counts
+	Passed int64 `msgpack:"passed,omitempty"` // the latest such time
+	Idle   bool  `msgpack:"idle,omitempty"`   // the split holds no window open
+}
+
+// See takes a line's time into account.
+func (m *Mark) See(t int64) {
+	if t > m.Passed || !m.Timed {
+		m.Timed, m.Passed = true, t
+	}
+}
+
+// A Clock says how far the event time of a job has got. Its times never fall.
+type Clock struct {
+	Idle   time.Duration    `msgpack:"-"`      // the job's
+	Active map[string]Split `msgpack:"active"` // the splits that hold windows open
+	Passed int64            `msgpack:"passed"` // every active split has been here
+	Rested int64            `msgpack:"rested"` // where the input was when it last went idle
+	Latest int64            `msgpack:"latest"` // some split has been here
+	Now    int64            `msgpack:"now"`    // the server's time at the last marker
+}
+
+// A Split is how far one active split has got.
+type Split struct {
+	Passed int64 `msgpack:"passed"`
+	Heard  int64 `msgpack:"heard"` // the server's time at its last marker
+}
+
+// NewClock returns the clock of an empty journal.
+func NewClock(idle time.Duration) *Clock {
+	return &Clock{Idle: idle, Active: map[string]Split{}, Passed: Never, Rested: Never, Latest: Never}
+}
+
+// Patience returns how long a split may be silent and still hold windows open.
+func (c *Clock) Patience() time.Duration { return c.Idle + deadAfter }
+
+// Tick takes in a marker, which the server stored at the given time.
+func (c *Clock) Tick(split string, m Mark, at time.Time) {
+	c.Now = max(c.Now, at.UnixNano())
+	s, active := c.Active[split]
+	if m.Timed {
+		if c.Latest = max(c.Latest, m.Passed); !active || m.Passed > s.Passed {
+			s.Passed = m.Passed
+		}
+	}
+	if s.Heard = c.Now; active || m.Timed {
+		c.Active[split] = s
+	}
+	maps.DeleteFunc(c.Active, func(name string, s Split) bool {
+		return name == split && m.Idle || c.Now-s.Heard > int64(c.Patience())
+	})
+	slowest := c.Latest
+	for _, s := range c.Active {
+		slowest = min(slowest, s.Passed)
+	}
+	if c.Passed = max(c.Passed, slowest); len(c.Active) == 0 {
+		c.Rested = c.Latest
+	}
+}
+
+// Finished returns the start of the last window that is finished, or Never.
+func (c *Clock) Finished(s Spec) int64 {
+	if c.Passed == Never {
+		return Never
+	}
+	return s.Latest(max(c.Passed-int64(s.Size), c.Rested))
+}
+
+// Expired returns the start of the last window that is no longer kept, or Never.
+// A line that is dated ahead of the server expires nothing early.
+func (c *Clock) Expired(s Spec) int64 {
+	if c.Passed == Never || s.Keep == 0 {
+		return Never
+	}
+	return s.Latest(min(c.Passed, c.Now) - int64(s.Keep+s.Size))
+}
