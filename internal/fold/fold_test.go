@@ -57,6 +57,8 @@ func (s *tally) Save() ([][]byte, error) {
 }
 func (s *tally) Len() int                            { return 1 }
 func (s *tally) Answer(string) ([][]byte, error)     { return [][]byte{wire.Marshal(s.total)}, nil }
+func (*tally) HasNews() bool { return true }
+
 func (s *tally) News(fold.Span) ([]fold.News, error) { return nil, nil }
 
 // run reads partition 0, with a copy of s for each state.

@@ -22,7 +22,7 @@ type row struct {
 
 func write(t *testing.T, w output.Writer, rows ...row) {
 	t.Helper()
-	d := output.NewDecoder(job.Table{Columns: []string{"value"}})
+	d := output.NewDecoder(job.Table{Keys: []string{"k"}, Columns: []string{"value"}})
 	for _, r := range rows {
 		cells, err := d.Cells(r.key, wire.Marshal(r.value))
 		testbed.Check(t, err)
