@@ -28,8 +28,9 @@ var grave = []string{
 	"error recreating stream", "error reading metafile", "checksums do not match",
 }
 
-// harmless lists what is logged merely because the process was busy or suspended.
-var harmless = []string{"readloop processing time", "took too long"}
+// harmless lists what is logged merely because the process was busy or suspended,
+// or was killed before it wrote an index that it can rebuild.
+var harmless = []string{"readloop processing time", "took too long", "stream state outdated", "prior state"}
 
 func (*logger) Noticef(string, ...any) {}
 func (*logger) Debugf(string, ...any)  {}

@@ -55,6 +55,9 @@ const (
 	unlimited = 1 << 50
 	// compactEvery is how soon purged messages give their disk space back.
 	compactEvery = 2 * time.Second
+	// frozenAfter is how long another process may leave a write waiting. It is
+	// then cut off, long before its backlog would slow publishers down.
+	frozenAfter = 5 * time.Second
 	// A stream drops publishes past these, which wait for it in memory.
 	queueMessages, queueBytes = 4_000_000, 1 << 30
 )
@@ -113,6 +116,7 @@ func (s *Server) options() *natsserver.Options {
 	}
 	if s.address != nil {
 		o.Host, o.Port = s.address.host, cmp.Or(s.address.port, natsserver.RANDOM_PORT)
+		o.WriteDeadline = frozenAfter
 	}
 	return o
 }
