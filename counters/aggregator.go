@@ -41,6 +41,7 @@ func trimSplits(ctx context.Context, j *journal.Journal) {
 	var done uint64
 	for bus.Sleep(ctx, bus.NextBeat(time.Second)) {
 		// A failure only leaves the work for the next turn.
+		_ = j.Seal(ctx)
 		if revision, err := j.Revision(ctx); err == nil && revision != done && j.TrimSplits(ctx) == nil {
 			done = revision
 		}

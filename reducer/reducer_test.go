@@ -122,3 +122,17 @@ func TestFetchNamesAPartitionThatDoesNotAnswer(t *testing.T) {
 		t.Errorf("got %v, want %q in it", err, want)
 	}
 }
+
+func TestTornCommitsCannotFillTheJournalForGood(t *testing.T) {
+	t.Parallel()
+	b := testbed.Start(t, testbed.Words(t), journal.Layout{Partitions: 1, Durable: true, JournalBytes: journal.MinBytes})
+	b.Reduce()
+	for range 2 {
+		check(t, testbed.Tear(t.Context(), b.Journal, journal.Entry{Subject: journal.Partition(0).Subject, Parts: [][]byte{make([]byte, 1800<<10)}}))
+	}
+	word := strings.Repeat("x", 1<<20)
+	b.MapText(word)
+	if got := b.Counts(); len(got) != 1 || got[word] != 1 {
+		t.Errorf("got %.20v", got)
+	}
+}

@@ -85,11 +85,9 @@ func TestTheHeadIsNeverInsideACommit(t *testing.T) {
 	b := newBed(t)
 	check(t, b.commit(b.resume("a"), "whole"))
 	head := b.head()
-	torn := &nats.Msg{Subject: b.Subject(p0.Subject), Data: []byte("torn"), Header: nats.Header{"Nats-Batch-Id": {"x"}, "Nats-Batch-Sequence": {"1"}, "Nats-Batch-Commit": {"1"}}}
-	ack, err := b.JetStream.PublishMsg(b.ctx, torn)
-	check(t, err)
-	if got := b.head(); got != head || ack.Sequence <= head {
-		t.Errorf("the head went from %d to %d with a torn commit at %d", head, got, ack.Sequence)
+	check(t, testbed.Tear(b.ctx, b.Journal, journal.Entry{Subject: p0.Subject, Parts: [][]byte{[]byte("torn")}}))
+	if got := b.head(); got != head {
+		t.Errorf("the head went from %d to %d with a torn commit", head, got)
 	}
 	check(t, b.commit(b.resume("a"), "next"))
 	b.holds("whole", "next")
@@ -140,9 +138,15 @@ func TestARetiredSplitGoesOnceItHasBeenRead(t *testing.T) {
 	check(t, retired.Retire(b.ctx))
 	b.checkpoint(journal.Aggregator)
 	b.holds("two")
+	head := b.head()
 	b.checkpoint(p0)
-	if n := b.storage().Journal.Messages; n != 0 {
-		t.Errorf("the journal keeps %d messages", n)
+	if got := b.head(); got != head {
+		t.Errorf("the head went back from %d to %d", head, got)
+	}
+	check(t, b.commit(b.resume("other"), "three"))
+	b.checkpointAll()
+	if n := b.storage().Journal.Messages; n != 2 {
+		t.Errorf("the journal keeps %d messages, want the other's position and marker", n)
 	}
 	// This is what the retry of an unacknowledged retirement meets.
 	check(t, retired.Retire(b.ctx))

@@ -4,8 +4,10 @@ import (
 	"context"
 	"math"
 	"strings"
+	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
+	"github.com/nats-io/nuid"
 
 	"github.com/tallymill/tallymill/internal/bus"
 )
@@ -43,13 +45,34 @@ func (j *Journal) Splits(ctx context.Context) ([]string, error) {
 	return names, nil
 }
 
+// Seal puts a marker after torn commits that crowd the end of the journal.
+// Readers trim only up to a marker, and no mapper may have room for its own.
+func (j *Journal) Seal(ctx context.Context) error {
+	info, err := streamInfo(ctx, j.log)
+	if err != nil || !usageIn(info).Crowded() {
+		return err
+	}
+	if head, err := j.Head(ctx); err != nil || head >= info.State.LastSeq {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(ctx, time.Second)
+	defer cancel()
+	seal := Split{journal: j, name: "seal-" + nuid.Next(), position: Position{}, retired: true}
+	return seal.Commit(ctx, nil, nil)
+}
+
 // TrimSplits removes the markers and positions that every reader is
 // past. It keeps what resuming needs, and with that each split's last marker:
 // without it, a zombie that expects none could commit. Only a split that has
-// been retired goes altogether.
+// been retired goes altogether, once there is a later marker: that is how a
+// reader which slept through it all learns that it is behind.
 func (j *Journal) TrimSplits(ctx context.Context) error {
 	floor, err := j.Floor(ctx)
 	if err != nil || floor == 0 {
+		return err
+	}
+	head, err := j.Head(ctx)
+	if err != nil {
 		return err
 	}
 	splits, err := j.Splits(ctx)
@@ -61,7 +84,7 @@ func (j *Journal) TrimSplits(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		if m.Final && last <= floor {
+		if m.Final && last <= floor && last < head {
 			m.Base = last + 1
 		}
 		for _, kind := range []string{"position.", "marker."} {

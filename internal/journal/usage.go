@@ -43,7 +43,11 @@ func usageOf(ctx context.Context, stream jetstream.Stream) (Usage, error) {
 	if err != nil {
 		return Usage{}, err
 	}
-	return Usage{info.State.Msgs, int64(info.State.Bytes), info.Config.MaxBytes}, nil
+	return usageIn(info), nil
+}
+
+func usageIn(info *jetstream.StreamInfo) Usage {
+	return Usage{info.State.Msgs, int64(info.State.Bytes), info.Config.MaxBytes}
 }
 
 func streamInfo(ctx context.Context, stream jetstream.Stream, options ...jetstream.StreamInfoOpt) (*jetstream.StreamInfo, error) {
