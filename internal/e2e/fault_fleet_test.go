@@ -169,14 +169,6 @@ func (f *fleet) statusSays(phrases ...string) {
 func (f *fleet) checkExact() {
 	f.t.Helper()
 	f.statusSays("Problems\n  none")
-	// A mapper that has yet to take a lease is not waited for by --wait.
-	f.settles(func() string {
-		const read = "Lines\tread"
-		if got, want := f.counters()[read], f.model.counters()[read]; got < want {
-			return fmt.Sprintf("%d of %d lines were read\n%s", got, want, &f.run("tallymill", "status").stdout)
-		}
-		return ""
-	})
 	if complaint := firstDifference(f.counters(), f.model.counters()); complaint != "" {
 		f.t.Error("counters get: " + complaint)
 	}

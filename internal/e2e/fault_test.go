@@ -9,19 +9,17 @@ import (
 	"maps"
 	"math/rand/v2"
 	"slices"
-	"strconv"
 	"strings"
 	"sync"
 	"syscall"
 	"testing"
 	"time"
 
-	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
-	"github.com/nats-io/nuid"
 
 	"github.com/tallymill/tallymill/internal/bus"
 	"github.com/tallymill/tallymill/internal/journal"
+	"github.com/tallymill/tallymill/internal/testbed"
 )
 
 var (
@@ -31,7 +29,7 @@ var (
 
 // TestFaults harms every service at random while lines arrive:
 //
-//	go test -tags faults -run TestFaults -timeout 30m -v ./internal/e2e -args -seed 7 -faults 1000
+//	go test -tags faults -run 'TestFaults$' -timeout 0 -v ./internal/e2e -seed 7 -faults 1000
 func TestFaults(t *testing.T) {
 	for _, sc := range scenarios {
 		t.Run(sc.name, func(t *testing.T) { runFaults(t, sc) })
@@ -91,6 +89,7 @@ func runFaults(t *testing.T, sc scenario) {
 
 	// The last lines are in, and their news dies with the aggregator.
 	posts[len(posts)-1].inflict(fault{kind: killed})
+	f.statusSays("files-one", "files-two") // --wait knows only of mappers that have connected
 	f.checkExact()
 	watchers.checkExact()
 
@@ -247,22 +246,13 @@ func tearCommit(ctx context.Context, j *journal.Journal) error {
 	if stream, err = j.JetStream.Stream(ctx, name); err != nil {
 		return err
 	}
-	id := nuid.Next()
-	for i, r := range []journal.Reader{journal.Partition(0), journal.Aggregator} {
+	var entries []journal.Entry
+	for _, r := range []journal.Reader{journal.Partition(0), journal.Aggregator} {
 		last, err := stream.GetLastMsgForSubject(ctx, j.Subject(r.Subject))
 		if err != nil {
 			return err
 		}
-		m := &nats.Msg{Subject: last.Subject, Data: last.Data, Header: nats.Header{"Nats-Batch-Id": {id}, "Nats-Batch-Sequence": {strconv.Itoa(i + 1)}}}
-		if r == journal.Aggregator {
-			m.Header.Set("Nats-Batch-Commit", "1")
-			_, err = j.JetStream.PublishMsg(ctx, m)
-		} else {
-			err = j.NATS.PublishMsg(m)
-		}
-		if err != nil {
-			return err
-		}
+		entries = append(entries, journal.Entry{Subject: r.Subject, Parts: [][]byte{last.Data}})
 	}
-	return nil
+	return testbed.Tear(ctx, j, entries...)
 }

@@ -4,15 +4,12 @@ package server_test
 
 import (
 	"bytes"
-	"errors"
-	"os"
 	"path/filepath"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
-	"golang.org/x/sys/unix"
 
 	"github.com/tallymill/tallymill/internal/bus"
 	"github.com/tallymill/tallymill/internal/job"
@@ -24,30 +21,7 @@ import (
 // smallDisk mounts 64 MiB, and returns a function that fills all but some of it.
 func smallDisk(t *testing.T) (c server.Config, leave func(free int64)) {
 	root := t.TempDir()
-	if err := unix.Mount("tmpfs", root, "tmpfs", 0, "size=64m"); err != nil {
-		t.Fatalf("this test mounts a small tmpfs, which needs root or `unshare -rm`: %v", err)
-	}
-	t.Cleanup(func() { check(t, unix.Unmount(root, unix.MNT_DETACH)) })
-	filler, err := os.Create(filepath.Join(root, "filler"))
-	check(t, err)
-	t.Cleanup(func() { filler.Close() })
-	return server.Config{Data: filepath.Join(root, "data"), Listen: ":0"}, func(free int64) {
-		check(t, filler.Truncate(0))
-		var s unix.Statfs_t
-		check(t, unix.Statfs(root, &s))
-		if _, err := filler.WriteAt(make([]byte, max(int64(s.Bavail)*s.Bsize-free, 0)), 0); !errors.Is(err, unix.ENOSPC) {
-			check(t, err)
-		}
-	}
-}
-
-func eventually(t *testing.T, what string, holds func() bool) {
-	t.Helper()
-	for ctx := testbed.Context(t); !holds(); {
-		if !bus.Sleep(ctx, 20*time.Millisecond) {
-			t.Fatal("never true: " + what)
-		}
-	}
+	return server.Config{Data: filepath.Join(root, "data"), Listen: ":0"}, testbed.SmallDisk(t, root)
 }
 
 func define(t *testing.T, js jetstream.JetStream) *journal.Journal {
@@ -73,7 +47,7 @@ func TestStreamsRefuseInTurnAsTheDiskFills(t *testing.T) {
 		{32 << 20, "lines.web.example shard.0.web counters snapshot.a.b control.a"},
 	} {
 		leave(tc.free)
-		eventually(t, "only these take writes: "+tc.want, func() bool {
+		testbed.Eventually(t, "only these take writes: "+tc.want, func() bool {
 			var taken []string
 			for _, subject := range []string{"lines.web.example", "shard.0.web", "counters", "snapshot.a.b", "control.a"} {
 				if _, err := js.Publish(t.Context(), j.Subject(subject), nil); err == nil {
@@ -84,7 +58,7 @@ func TestStreamsRefuseInTurnAsTheDiskFills(t *testing.T) {
 			}
 			return strings.Join(taken, " ") == tc.want
 		})
-		eventually(t, "the server says whether its disk is full", func() bool {
+		testbed.Eventually(t, "the server says whether its disk is full", func() bool {
 			return strings.Contains(server.Trouble(t.Context(), remote), "nearly full") == (tc.free < 32<<20)
 		})
 	}
@@ -109,7 +83,7 @@ func TestFullDiskLosesNothingAndMendsItself(t *testing.T) {
 		leave(int64(tc.free))
 		done := make(chan error)
 		go func() { done <- commit(tc.commit) }()
-		eventually(t, "a write fails", func() bool {
+		testbed.Eventually(t, "a write fails", func() bool {
 			if tc.free == 0 {
 				check(t, js.Conn().Publish(j.Subject("control.filler"), make([]byte, 200_000))) // which no guard stops
 			}
@@ -117,7 +91,7 @@ func TestFullDiskLosesNothingAndMendsItself(t *testing.T) {
 		})
 		leave(64 << 20)
 		check(t, <-done)
-		eventually(t, "all is well", func() bool {
+		testbed.Eventually(t, "all is well", func() bool {
 			return js.Conn().Stats().Reconnects > 0 && js.Conn().IsConnected() && server.Trouble(ctx, js.Conn()) == ""
 		})
 	}
@@ -166,5 +140,5 @@ func TestPurgingGivesSpaceBack(t *testing.T) {
 		t.Fatalf("the server says %q", trouble)
 	}
 	check(t, bus.Purge(ctx, j.Input, j.Subject("shard.0.>"), 1<<40))
-	eventually(t, "input is taken again", func() bool { return publish("0", 1) == nil })
+	testbed.Eventually(t, "input is taken again", func() bool { return publish("0", 1) == nil })
 }
