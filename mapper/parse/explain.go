@@ -49,14 +49,14 @@ func likelyReason(line string, at int, matches func(string) bool) string {
 	case matches(strings.TrimSpace(line)):
 		return "the line matches without the white space around it"
 	}
+	if extra := extraText(line, at, matches); extra != "" {
+		return "the line matches without " + excerpt(extra) + ", which may be an extra field"
+	}
 	// logfmt is left out because it takes almost any line with an equals sign.
 	for _, name := range []string{"json", "nginx", "syslog"} {
 		if format, _ := Named(name); format.NewParser(nil).Parse(line, nil) {
 			return "the line is in the format " + name
 		}
-	}
-	if extra := extraText(line, at, matches); extra != "" {
-		return "the line matches without " + excerpt(extra) + ", which may be an extra field"
 	}
 	return ""
 }

@@ -145,7 +145,7 @@ func (a *accessLine) scanUser(line string) miss {
 	}
 	if user := head[:n]; wordEnd(user, 0) < len(user) {
 		if line[identity:a.user] != "- " {
-			return miss{identity, `"-" after the client's address`}
+			return miss{0, `just the client's address, "-" and the user before the time`}
 		}
 		if strings.HasPrefix(user, "- ") || strings.HasSuffix(user, " -") || strings.Contains(user, "\x1b") {
 			return miss{skipBlanks(line, wordEnd(line, a.user)), "the time in square brackets"}

@@ -120,3 +120,83 @@ func TestExamples(t *testing.T) {
 		}
 	}
 }
+
+// checkWanted checks that asking for fewer fields changes neither the match nor a value.
+func checkWanted(t *testing.T, f Format, names []string, line string) {
+	t.Helper()
+	all := make([]Value, len(names))
+	matched := f.NewParser(names).Parse(line, all)
+	for from := range len(names) + 1 {
+		to := min(from+1, len(names))
+		want := noMatch
+		if matched {
+			want = showValues(names[from:to], all[from:to])
+		}
+		agree(t, f.NewParser(names[from:to]), names[from:to], line, want)
+	}
+}
+
+// namesOf returns all of a format's fields, and others.
+func namesOf(f Format, others string) []string {
+	names, _ := f.Fields()
+	return append(names, strings.Fields(others)...)
+}
+
+func TestWantedFieldsDoNotDecideTheMatch(t *testing.T) {
+	d := newDice()
+	for _, tc := range examples {
+		f := format(t, tc.format)
+		names := namesOf(f, tc.wanted)
+		for i := range min(len(tc.line), 120) {
+			checkWanted(t, f, names, tc.line[:i])
+			checkWanted(t, f, names, d.damage(d.damage(tc.line)))
+		}
+	}
+}
+
+func FuzzFormats(f *testing.F) {
+	for _, tc := range examples {
+		f.Add(tc.format, tc.wanted, tc.line)
+	}
+	f.Fuzz(func(t *testing.T, spec, wanted, line string) {
+		if format, err := build(spec); err == nil {
+			checkWanted(t, format, namesOf(format, wanted), line)
+			checkExplain(t, format.NewParser(nil), line)
+		}
+	})
+}
+
+func TestOrdinaryLinesDoNotAllocate(t *testing.T) {
+	for spec, line := range map[string]string{
+		"nginx":    accessHead + `"GET /?q HTTP/1.1" 200 5 "-" "curl"`,
+		"json":     `{"a":"x","b":[1,{"c":"\n"}]}`,
+		"logfmt":   `a="x y" b="\n"`,
+		"syslog":   "<13>" + sshLine,
+		sshPattern: sshLine,
+		sshRegex:   sshLine,
+	} {
+		f := format(t, spec)
+		names := namesOf(f, "a")
+		p, values := f.NewParser(names), make([]Value, len(names))
+		matched := false
+		if n := testing.AllocsPerRun(10, func() { matched = p.Parse(line, values) }); n > 0 || !matched {
+			t.Errorf("%s: %v allocations, matched: %v", spec, n, matched)
+		}
+	}
+}
+
+func TestEveryNameHasAFormat(t *testing.T) {
+	for _, name := range Names {
+		format(t, name)
+	}
+	if _, ok := Named("xml"); ok {
+		t.Error("xml has a format")
+	}
+}
+
+func TestUnicodeWords(t *testing.T) {
+	got := slices.Collect(UnicodeWords("Don't stop—3.14, café! 你好 😀 __ a_b"))
+	if want := []string{"Don't", "stop", "3.14", "café", "你", "好", "a_b"}; !slices.Equal(got, want) {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
