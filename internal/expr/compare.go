@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"net/netip"
 	"regexp"
 	"slices"
 	"strings"
@@ -13,10 +14,18 @@ import (
 	"github.com/tallymill/tallymill/reducer/agg"
 )
 
-// An outcome has a comparison's truth for less, equal and greater.
-type outcome [3]truth
+// An outcome has a comparison's truth for each order of its operands.
+type outcome struct{ less, equal, greater truth }
 
-func (o outcome) of(order int) truth { return o[order+1] }
+func (o outcome) of(order int) truth {
+	switch {
+	case order < 0:
+		return o.less
+	case order > 0:
+		return o.greater
+	}
+	return o.equal
+}
 
 var comparisons = map[string]struct {
 	outcome outcome
@@ -53,8 +62,11 @@ func compare(a *Expr, op string, b *Expr) (*Expr, error) {
 			return nil, err
 		}
 		test = compareNumbers(a, o, b)
+		if a.isSlot && b.constant {
+			test = compareField(a.slot, o, b, test)
+		}
 	case b.constant && equality:
-		test = equalsText(a.text, b.text(nil).Text, o.of(0))
+		test = equalsText(a.text, b.text(nil).Text, o.equal)
 	default:
 		if b.constant && unitHint(b.text(nil).Text) != "" {
 			return nil, fmt.Errorf("%s would be put in order as text%s, on both sides if the field has units", b.brief(), unitHint(b.text(nil).Text))
@@ -93,6 +105,31 @@ func compareNumbers(a *Expr, o outcome, b *Expr) truthFunc {
 	}
 }
 
+// compareField speeds up the commonest condition of all, a field of a few
+// digits against a whole constant, and leaves other cases to general.
+func compareField(slot int, o outcome, constant *Expr, general truthFunc) truthFunc {
+	d, _ := constant.number(nil)
+	y, ok := d.Int64()
+	if !ok {
+		return general
+	}
+	return func(r row) truth {
+		v := fieldAt(r, slot)
+		if !v.Set || v.Text == "" || len(v.Text) > 18 {
+			return general(r)
+		}
+		var x int64
+		for i := range len(v.Text) {
+			digit := v.Text[i] - '0'
+			if digit > 9 {
+				return general(r)
+			}
+			x = x*10 + int64(digit)
+		}
+		return o.of(cmp.Compare(x, y))
+	}
+}
+
 func equalsText(a textFunc, s string, ifEqual truth) truthFunc {
 	return func(r row) truth {
 		switch v := a(r); {
@@ -116,8 +153,10 @@ func compareTexts(a *Expr, o outcome, b *Expr, mixed bool) truthFunc {
 		x, xOK := toNumber(v)
 		y, yOK := toNumber(w)
 		switch {
+		case xOK && yOK && x == y:
+			return o.of(compareDigits(v.Text, w.Text))
 		case xOK && yOK:
-			return o.of(cmp.Or(x.Compare(y), compareDigits(v.Text, w.Text)))
+			return o.of(x.Compare(y))
 		case xOK != yOK && !mixed:
 			return unknown
 		}
@@ -182,9 +221,10 @@ func (e *Expr) asRegex() error {
 
 // A set is what follows "in".
 type set struct {
-	texts map[string]bool
-	spans []span
-	forms []string
+	texts   map[string]bool
+	numbers map[agg.Decimal]bool
+	spans   []span
+	forms   []string
 }
 
 // A span is the numbers from low to high, both included.
@@ -206,9 +246,9 @@ func (c *compiler) membership(n *ast.BinaryNode) (*Expr, error) {
 	if len(items) == 0 {
 		return nil, errors.New("the list is empty")
 	}
-	s, ok := set{texts: map[string]bool{}}, x != nil
+	s, ok := set{texts: map[string]bool{}, numbers: map[agg.Decimal]bool{}}, x != nil
 	for _, item := range items {
-		ok = c.addItem(&s, item, x != nil && x.kind == kindNumber) && ok
+		ok = c.addItem(&s, item, x) && ok
 	}
 	if !ok {
 		return nil, errReported
@@ -224,9 +264,10 @@ func asRange(n ast.Node) *ast.BinaryNode {
 	return nil
 }
 
-// addItem adds a value or a range to s, or reports why it cannot.
-func (c *compiler) addItem(s *set, item ast.Node, numeric bool) bool {
-	r := asRange(item)
+// addItem adds a value or a range to s, or reports why it cannot. x is what
+// will be looked up, or nil if that has a fault.
+func (c *compiler) addItem(s *set, item ast.Node, x *Expr) bool {
+	r, numeric := asRange(item), x != nil && x.kind == kindNumber
 	want := func(e *Expr) error {
 		switch {
 		case !e.constant:
@@ -235,6 +276,9 @@ func (c *compiler) addItem(s *set, item ast.Node, numeric bool) bool {
 			return fmt.Errorf("a list holds text and numbers; write x == %s", e.form)
 		case numeric || r != nil:
 			return e.asNumber()
+		}
+		if _, err := netip.ParsePrefix(e.text(nil).Text); err == nil && x != nil && x.isSlot {
+			return fmt.Errorf("in does not look inside networks; write cidr(%s, %s), or use == to compare the text", x.brief(), e.form)
 		}
 		return nil
 	}
@@ -259,7 +303,7 @@ func (c *compiler) addItem(s *set, item ast.Node, numeric bool) bool {
 	}
 	if numeric || e.kind == kindNumber {
 		n, _ := e.number(nil)
-		s.spans = append(s.spans, span{n, n})
+		s.numbers[n] = true
 	} else {
 		s.texts[e.text(nil).Text] = true
 	}
@@ -267,7 +311,7 @@ func (c *compiler) addItem(s *set, item ast.Node, numeric bool) bool {
 	return true
 }
 
-func (s set) test(x *Expr) truthFunc {
+func (s *set) test(x *Expr) truthFunc {
 	if len(s.texts) == 0 {
 		return func(r row) truth {
 			n, ok := x.number(r)
@@ -282,7 +326,7 @@ func (s set) test(x *Expr) truthFunc {
 		if !v.Set {
 			return unknown
 		}
-		if found := s.texts[v.Text]; found || len(s.spans) == 0 {
+		if found := s.texts[v.Text]; found || len(s.numbers)+len(s.spans) == 0 {
 			return truthOf(found)
 		}
 		n, ok := toNumber(v)
@@ -290,6 +334,6 @@ func (s set) test(x *Expr) truthFunc {
 	}
 }
 
-func (s set) hasNumber(n agg.Decimal) bool {
-	return slices.ContainsFunc(s.spans, func(p span) bool { return n.Compare(p.low) >= 0 && n.Compare(p.high) <= 0 })
+func (s *set) hasNumber(n agg.Decimal) bool {
+	return s.numbers[n] || slices.ContainsFunc(s.spans, func(p span) bool { return n.Compare(p.low) >= 0 && n.Compare(p.high) <= 0 })
 }

@@ -257,6 +257,9 @@ func (c *compiler) unary(n *ast.UnaryNode) (*Expr, error) {
 func isNot(n *ast.UnaryNode) bool { return n.Operator == "not" || n.Operator == "!" }
 
 func (c *compiler) binary(n *ast.BinaryNode) (*Expr, error) {
+	if err := c.misreading(n); err != nil {
+		return nil, err
+	}
 	var want check
 	var combine func(a, b *Expr) (*Expr, error)
 	switch op := n.Operator; op {
@@ -282,6 +285,22 @@ func (c *compiler) binary(n *ast.BinaryNode) (*Expr, error) {
 	return combine(a, b)
 }
 
+// misreading returns an error if n is valid, but hardly what its writer meant.
+func (c *compiler) misreading(n *ast.BinaryNode) error {
+	low, isLow := n.Left.(*ast.IntegerNode)
+	high, isHigh := n.Right.(*ast.IntegerNode)
+	if n.Operator == "-" && isLow && isHigh && low.Location().To+1 == high.Location().From && low.Value < high.Value {
+		return fmt.Errorf("write x in %d..%d for a range, quotes for text, or spaces around - to subtract", low.Value, high.Value)
+	}
+	// The library joins a < b < c with an && that has the place of the second sign.
+	if first, ok := n.Left.(*ast.BinaryNode); ok && n.Operator == "&&" && n.Location() == n.Right.Location() {
+		if u, ok := first.Left.(*ast.UnaryNode); ok && isNot(u) {
+			return errors.New("put the comparisons after not in parentheses, as in not (1 < x < 5)")
+		}
+	}
+	return nil
+}
+
 // test compiles a comparison, a match or a test of membership.
 func (c *compiler) test(n *ast.BinaryNode) (*Expr, error) {
 	// The library reads "not x == 1" as "(not x) == 1". People mean it as SQL does.
@@ -292,9 +311,8 @@ func (c *compiler) test(n *ast.BinaryNode) (*Expr, error) {
 			return c.unary(&ast.UnaryNode{Operator: "not", Node: &inner})
 		}
 	}
-	if _, quoted := n.Left.(*ast.StringNode); quoted && isLiteral(n.Right) {
-		name := n.Left.(*ast.StringNode).Value
-		return nil, fmt.Errorf("%q in quotes is text, so this tests no field; write %s", name, spell(name))
+	if quoted, ok := n.Left.(*ast.StringNode); ok && isLiteral(n.Right) {
+		return nil, fmt.Errorf("%q in quotes is text, so this tests no field; write %s", quoted.Value, spell(quoted.Value))
 	}
 	if n.Operator == "in" {
 		return c.membership(n)

@@ -53,9 +53,9 @@ var foreignSigns = []struct{ sign, fix string }{
 var (
 	// unquotedDate would pass for arithmetic.
 	unquotedDate = regexp.MustCompile(`^(\d{4}[-/]\d\d[-/]\d\d|\d\d?[-/]\d\d?[-/]\d{4}|(19|20)\d\d-[01]\d)\b`)
-	// dashedName would pass for a subtraction.
-	dashedName = regexp.MustCompile(`^[\pL_][\pL\d_.]*(-[\pL_][\pL\d_.]*)+`)
-	bareWord   = regexp.MustCompile(`^[^\s()\[\],=<>!]+`)
+	// wholeName takes in dashes, which would pass for subtractions.
+	wholeName = regexp.MustCompile(`^[\pL_][\pL\d_.]*(-[\pL_][\pL\d_.]*)*`)
+	bareWord  = regexp.MustCompile(`^[^\s()\[\],=<>!]+`)
 )
 
 // parse returns the tree of the source, or nil once it has reported why not.
@@ -88,15 +88,16 @@ func (c *compiler) lex() []lexer.Token {
 	l.DisableIfOperator = true
 	l.Reset(file.NewSource(c.source))
 	var tokens []lexer.Token
-	end, reported := 0, 0 // of the last token, and of the last slip
+	end, checked := 0, 0 // of the last token, and of what slip has seen
 	for {
 		start := len(c.source) - len(strings.TrimLeftFunc(c.source[end:], unicode.IsSpace))
 		t, err := l.Next()
-		if start >= reported {
-			if length, cause := slip(c.source[start:], t, tokens); cause != "" {
+		if start >= checked {
+			length, cause := slip(c.source[start:], t, tokens)
+			if cause != "" {
 				c.report(start, cause)
-				reported = start + length
 			}
+			checked = start + length
 		}
 		if err != nil || t.Is(lexer.EOF) {
 			return tokens
@@ -105,7 +106,8 @@ func (c *compiler) lex() []lexer.Token {
 	}
 }
 
-// slip returns the length and cause of a mistake at the start of rest, where t is.
+// slip looks at the start of rest, where t is. It returns how much of it needs
+// no second look, and the cause of any mistake there.
 func slip(rest string, t lexer.Token, before []lexer.Token) (int, string) {
 	for _, f := range foreignSigns {
 		if strings.HasPrefix(rest, f.sign) {
@@ -118,7 +120,8 @@ func slip(rest string, t lexer.Token, before []lexer.Token) (int, string) {
 	if date := unquotedDate.FindString(rest); date != "" {
 		return len(date), fmt.Sprintf("put the date in quotes, %q, or put spaces around the signs for arithmetic", date)
 	}
-	if name := dashedName.FindString(rest); name != "" && !strings.HasPrefix(rest[len(name):], "(") {
+	name := wholeName.FindString(rest)
+	if strings.Contains(name, "-") && !strings.HasPrefix(rest[len(name):], "(") {
 		return len(name), fmt.Sprintf("%s is ambiguous; write field(%[1]q) for a field, %[1]q for text, or %s to subtract",
 			name, strings.ReplaceAll(name, "-", " - "))
 	}
@@ -126,7 +129,10 @@ func slip(rest string, t lexer.Token, before []lexer.Token) (int, string) {
 	if word, ok := keyword(t.Value); ok && t.Is(lexer.Identifier) && word != t.Value && !isMember {
 		return len(word), fmt.Sprintf("write %s, not %s; a field of that name is field(%[2]q)", word, t.Value)
 	}
-	return 0, ""
+	if t.Is(lexer.Operator, "let") && !isMember {
+		return len(name), `let is reserved; name a value as a derived field, or write field("let")`
+	}
+	return len(name), ""
 }
 
 // explainSyntax reports a fault that the parser found, with the likely fix.
@@ -186,6 +192,10 @@ func (c *compiler) explainToken(fault *file.Error, tokens []lexer.Token, start i
 		c.report(at, fmt.Sprintf("%s is not an operator; %s", t.Value, fix))
 	case isName && nearest != "":
 		c.report(at, fmt.Sprintf("%s is not an operator; did you mean %s?", t.Value, nearest))
+	case t.Is(lexer.Operator, "contains", "startsWith", "endsWith", "matches") && strings.HasPrefix(c.source[at:], t.Value+"("):
+		c.report(at, fmt.Sprintf(`%s is not a function; write x %[1]s "..."`, t.Value))
+	case t.Is(lexer.Operator, "==", "!=", "<", "<=", ">", ">="):
+		c.report(at, fmt.Sprintf("a field or a value is missing before %s; write each comparison in full", t.Value))
 	case inList && t.Is(lexer.Operator, ","):
 		c.report(at, "a list goes in square brackets, as in x in [200, 304]")
 	case isName, t.Is(lexer.String), t.Is(lexer.Number) && at == start:
