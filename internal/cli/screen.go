@@ -38,7 +38,9 @@ func (*screen) rows() int {
 	if err != nil || height == 0 {
 		height = 24
 	}
-	return max(height-3, 1) // the header, the count of other rows, and the cursor
+	// The header, the count of other rows, the cursor, and a line above: tmux adds
+	// a screen that is cleared from its top to its history.
+	return max(height-4, 1)
 }
 
 // draw shows the rows that write gives, says how many others there are, and then rests.
