@@ -51,6 +51,7 @@ type framed struct {
 	caughtUp  time.Time     // when the source last was
 	waited    time.Duration // since then
 	rescanned bool          // since an event fell due
+	ended     bool          // the source is not to be read any further
 }
 
 func (f *framed) Resume(ctx context.Context, position journal.Position) error {
@@ -75,7 +76,10 @@ func unframed(position journal.Position) journal.Position {
 }
 
 func (f *framed) Next(ctx context.Context, buffer *lines.Buffer) (lines.Block, error) {
-	block, err := f.Source.Next(ctx, buffer)
+	block, err := lines.Block{}, io.EOF
+	if !f.ended {
+		block, err = f.Source.Next(ctx, buffer)
+	}
 	if errors.Is(err, source.ErrCaughtUp) && !f.rescanned && f.idle() {
 		// The rest of the event may be there, and the source not know it yet.
 		f.Rescan()

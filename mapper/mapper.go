@@ -115,6 +115,12 @@ func (m *mapper) resume(ctx context.Context) error {
 	if err := m.rounds(ctx, publishing, split); err != nil || !m.Once {
 		return err
 	}
+	if f, ok := m.source.(*framed); ok && ctx.Err() != nil {
+		f.ended = true // no later mapper will finish the events that it holds
+		if err := m.rounds(publishing, publishing, split); err != nil {
+			return err
+		}
+	}
 	return split.Retire(publishing)
 }
 

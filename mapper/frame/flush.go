@@ -24,21 +24,29 @@ const (
 func (f *framer) Idle(d time.Duration) { f.idle += d }
 
 // deadline is rounded up, so that the events of many series fall due together.
-func (f *framer) deadline(a *account, unfinished bool) time.Duration {
+func (f *framer) deadline(since time.Duration, unfinished bool) time.Duration {
 	wait, step := f.Timeout, f.Timeout/8
 	if unfinished {
 		wait *= patience
 	}
-	return (a.since + wait + step).Truncate(step)
+	return (since + wait + step).Truncate(step)
+}
+
+func (f *framer) firstDeadline(s *series) time.Duration {
+	first := time.Duration(math.MaxInt64)
+	for i := range s.Streams {
+		first = min(first, f.deadline(s.Streams[i].since, s.Streams[i].Line.Set))
+	}
+	return first
 }
 
 func (f *framer) Due() (time.Duration, bool) {
 	first := time.Duration(math.MaxInt64)
 	for _, s := range f.series.holding {
-		first = min(first, f.deadline(&s.account, s.unfinished()))
+		first = min(first, f.firstDeadline(s))
 	}
 	for _, in := range f.inputs.holding {
-		first = min(first, f.deadline(&in.account, in.unfinished()))
+		first = min(first, f.deadline(in.since, in.unfinished()))
 	}
 	return first - f.idle, len(f.series.holding)+len(f.inputs.holding) > 0
 }
@@ -47,14 +55,14 @@ func (f *framer) Flush(end bool) (lines.Block, bool) {
 	block, flushed := &lines.Block{Framed: true}, 0
 	f.out = block
 	for key, s := range f.series.holding {
-		if flushed < flushSize && (end || f.deadline(&s.account, s.unfinished()) <= f.idle) {
+		if flushed < flushSize && (end || f.firstDeadline(s) <= f.idle) {
 			flushed += s.size
 			f.flushSeries(key, end)
 		}
 	}
 	// A series may have had the rest of a row, so tables wait for them all.
 	for id, in := range f.inputs.holding {
-		if flushed < flushSize && (end || f.deadline(&in.account, in.unfinished()) <= f.idle) {
+		if flushed < flushSize && (end || f.deadline(in.since, in.unfinished()) <= f.idle) {
 			flushed += in.size
 			f.flushInput(id)
 		}
@@ -63,24 +71,22 @@ func (f *framer) Flush(end bool) (lines.Block, bool) {
 	return *block, flushed > 0
 }
 
-// flushSeries lets go of the events of a series. Unless all are to go, a stream
-// that is in the middle of a line gets its full time.
+// flushSeries lets go of the events of a series that are due, or of all.
 func (f *framer) flushSeries(key string, all bool) {
 	s := f.series.open(key)
-	all = all || f.deadline(&s.account, true) <= f.idle
 	for i := range s.Streams {
-		if st := &s.Streams[i]; all || !st.Line.Set {
+		if st := &s.Streams[i]; all || f.deadline(st.since, st.Line.Set) <= f.idle {
 			f.endLine(s, st)
 			f.endEvent(st)
 		}
 	}
-	f.series.settle(key, s.since)
-	f.inputs.settleOpen(f.idle)
+	f.series.settle(key)
+	f.inputs.settleOpen()
 }
 
 func (f *framer) flushInput(id string) {
 	f.endTable(f.inputs.open(id))
-	f.inputs.settle(id, f.idle)
+	f.inputs.settle(id)
 }
 
 // shed lets go of the events that have waited longest, until there is room.

@@ -65,6 +65,7 @@ type framer struct {
 type place struct {
 	Origin  string `msgpack:"origin"`
 	Input   string `msgpack:"input"`
+	Series  string `msgpack:"series"`
 	Written int64  `msgpack:"written"` // in Unix seconds
 }
 
@@ -101,7 +102,7 @@ func (f *framer) Resume(state map[string][]byte) error {
 }
 
 func (f *framer) Frame(block *lines.Block) {
-	f.from = place{block.Origin, block.Input.ID, block.Input.Written.Unix()}
+	f.from = place{block.Origin, block.Input.ID, block.Input.Series, block.Input.Written.Unix()}
 	if f.Container != "" || f.Multiline != nil || f.Table != nil && !f.plainRows(block) {
 		f.frameLines(block)
 	}
@@ -117,10 +118,8 @@ func (f *framer) frameLines(block *lines.Block) {
 		f.unwrap(s, lines.Event{Text: text, Offset: scanner.Offset()})
 	}
 	f.hint = len(f.out.Events)
-	f.series.settle(block.Input.Series, f.idle)
-	if f.Table != nil {
-		f.inputs.settleOpen(f.idle)
-	}
+	f.series.settle(block.Input.Series)
+	f.inputs.settleOpen()
 	if f.series.size+f.inputs.size > maxHeld {
 		f.shed()
 	}
@@ -141,7 +140,7 @@ func (f *framer) emit(from *place, header string, e lines.Event) {
 	if out.Origin != from.Origin || out.Input.ID != from.Input || out.Header != header {
 		out.More = &lines.Block{
 			Origin: from.Origin, Offset: e.Offset, Framed: true, Header: header,
-			Input: lines.Input{ID: from.Input, Written: time.Unix(from.Written, 0)},
+			Input: lines.Input{ID: from.Input, Series: from.Series, Written: time.Unix(from.Written, 0)},
 		}
 		if len(out.Events) == 0 {
 			out.More.Events, out.Events = out.Events, nil
@@ -161,7 +160,7 @@ func (f *framer) reject(counter event.Builtin, from *place, e lines.Event, cause
 func (f *framer) Forget(id string) {
 	if in := f.inputs.items[id]; in != nil {
 		in.Gone = true
-		f.inputs.settle(id, in.since)
+		f.inputs.settle(id)
 	}
 }
 

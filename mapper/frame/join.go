@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/tallymill/tallymill/counters/event"
 	"github.com/tallymill/tallymill/internal/raw"
@@ -26,6 +27,8 @@ type stream struct {
 	Name  string `msgpack:"name"`
 	Line  held   `msgpack:"line"`  // whose last piece is still to come
 	Event held   `msgpack:"event"` // that more lines may belong to
+
+	since time.Duration // the framer's idle time at its last line
 }
 
 func (s *series) stream(name string) *stream {
@@ -36,11 +39,6 @@ func (s *series) stream(name string) *stream {
 	}
 	s.Streams = append(s.Streams, stream{Name: strings.Clone(name)})
 	return &s.Streams[len(s.Streams)-1]
-}
-
-// unfinished reports whether every stream is in the middle of a line.
-func (s *series) unfinished() bool {
-	return !slices.ContainsFunc(s.Streams, func(st stream) bool { return !st.Line.Set })
 }
 
 func (s *series) detach() (size int, keep bool) {
@@ -79,7 +77,7 @@ func (h *held) detach() (size int) {
 		h.Text = bytes.Clone(h.Text)
 	}
 	const names = 256 // of the fields, as they are stored
-	return names + len(h.From.Origin) + len(h.Time) + len(h.Text)
+	return names + len(h.From.Origin) + len(h.From.Input) + len(h.From.Series) + len(h.Time) + len(h.Text)
 }
 
 // join adds a line or a piece to h, if there is room.
@@ -94,7 +92,8 @@ func (f *framer) join(h *held, glue string, from *place, e lines.Event) {
 
 // piece takes a part of a line, as a container runtime cuts it.
 func (f *framer) piece(s *series, e lines.Event, last bool) {
-	switch st := s.stream(e.Stream); {
+	st := s.stream(e.Stream)
+	switch st.since = f.idle; {
 	case st.Line.Set:
 		if f.join(&st.Line, "", &f.from, e); last {
 			f.endLine(s, st)
@@ -122,7 +121,7 @@ func (f *framer) line(s *series, from *place, e lines.Event) {
 		return
 	}
 	st := s.stream(e.Stream)
-	if st.Event.Set && !f.Multiline.MatchString(e.Text) {
+	if st.since = f.idle; st.Event.Set && !f.Multiline.MatchString(e.Text) {
 		f.join(&st.Event, "\n", from, e)
 		return
 	}

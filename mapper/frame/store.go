@@ -2,7 +2,6 @@ package frame
 
 import (
 	"strings"
-	"time"
 
 	"github.com/tallymill/tallymill/internal/wire"
 )
@@ -19,9 +18,8 @@ type item[T any] interface {
 // An account is a store's notes on an item.
 type account struct {
 	size   int
-	since  time.Duration // the framer's idle time at its last line
-	turn   int64         // orders the items by their last line
-	stored bool          // the position has it
+	turn   int64 // orders the items by their last line
+	stored bool  // the position has it
 }
 
 func (a *account) books() *account { return a }
@@ -51,7 +49,7 @@ func (s *store[T, P]) load(state map[string][]byte) error {
 			}
 			s.items[key] = &loaded
 			s.items[key].books().stored = true
-			s.settle(key, 0)
+			s.settle(key)
 			if s.items[key] != nil {
 				delete(s.changed, key)
 			}
@@ -73,13 +71,13 @@ func (s *store[T, P]) open(key string) P {
 }
 
 // settle takes note of the changes to an item.
-func (s *store[T, P]) settle(key string, since time.Duration) {
+func (s *store[T, P]) settle(key string) {
 	it := s.items[key]
 	size, keep := it.detach()
 	a := it.books()
 	s.size += size - a.size
 	s.turn++
-	a.size, a.since, a.turn = size, since, s.turn
+	a.size, a.turn = size, s.turn
 	delete(s.opened, key)
 	if s.holding[key] = it; size == 0 {
 		delete(s.holding, key)
@@ -92,9 +90,9 @@ func (s *store[T, P]) settle(key string, since time.Duration) {
 	}
 }
 
-func (s *store[T, P]) settleOpen(since time.Duration) {
+func (s *store[T, P]) settleOpen() {
 	for key := range s.opened {
-		s.settle(key, since)
+		s.settle(key)
 	}
 }
 

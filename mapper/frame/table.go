@@ -2,6 +2,7 @@ package frame
 
 import (
 	"strings"
+	"time"
 
 	"github.com/tallymill/tallymill/counters/event"
 	"github.com/tallymill/tallymill/mapper/lines"
@@ -30,7 +31,9 @@ type input struct {
 	Hint     string `msgpack:"hint,omitempty"`     // names the separator
 	Preamble []held `msgpack:"preamble,omitempty"` // the rows before a header is chosen
 	Row      []held `msgpack:"row,omitempty"`      // the lines since a quote was opened
-	header   *parse.Header
+
+	header *parse.Header
+	since  time.Duration // the framer's idle time at its last line
 }
 
 func (in *input) unfinished() bool { return len(in.Row) > 0 }
@@ -82,7 +85,7 @@ func (f *framer) plainRows(block *lines.Block) bool {
 
 // tableLine joins the lines of a row.
 func (f *framer) tableLine(in *input, from *place, e lines.Event) {
-	in.Written = max(in.Written, from.Written)
+	in.Written, in.since = max(in.Written, from.Written), f.idle
 	open, broken := f.dialect(in, e.Text).Quotes(e.Text, in.unfinished())
 	if !open && !in.unfinished() {
 		f.row(in, from, e)
@@ -141,20 +144,25 @@ func (f *framer) preamble(in *input, h *parse.Header, from *place, e lines.Event
 		f.tally.Builtin[event.Filtered]++
 		return
 	}
+	long := len(e.Text) > parse.MaxHeader
+	if long && len(in.Preamble) == 0 {
+		f.reject(event.Unmatched, from, e, "the table has no header yet, and this row is over 64 KiB, too long to be one")
+		return
+	}
 	in.Preamble = append(in.Preamble, hold(from, e))
-	if h.Certain() || len(in.Preamble) == maxPreamble || len(e.Text) > MaxEvent/maxPreamble {
+	if h.Certain() || len(in.Preamble) == maxPreamble || long {
 		f.chooseHeader(in)
 	}
 }
 
 func (f *framer) chooseHeader(in *input) {
-	rows, candidates := in.Preamble, []*parse.Header(nil)
+	rows, texts := in.Preamble, []string(nil)
 	for _, row := range rows {
-		candidates = append(candidates, f.dialect(in, row.event().Text))
+		texts = append(texts, row.event().Text)
 	}
-	i := parse.ChooseHeader(candidates)
+	i, h := f.Table.ChooseHeader(in.Hint, texts)
 	in.Preamble = nil
-	in.setHeader(candidates[i], f.Table)
+	in.setHeader(h, f.Table)
 	f.tally.Builtin[event.Filtered] += int64(i + 1)
 	for _, row := range rows[i+1:] {
 		f.row(in, &row.From, row.event())

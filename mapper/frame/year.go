@@ -39,7 +39,7 @@ func (f *framer) date(block *lines.Block) {
 		if w.dates > 0 {
 			in := f.inputs.open(block.Input.ID)
 			in.Near, in.NearWritten, in.Written, in.Dated = w.last.Unix(), written, max(in.Written, written), !w.yearless
-			f.inputs.settle(block.Input.ID, in.since)
+			f.inputs.settle(block.Input.ID)
 		}
 	}
 }

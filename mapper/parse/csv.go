@@ -102,7 +102,9 @@ func (p *TableParser) split(line string) (n, at int, fault cellFault) {
 		case c.fault != cellFine:
 			return n, at, c.fault
 		case n < len(p.cells):
-			p.cells[n] = c.value()
+			if p.cells[n] = c.text; c.doubled && slices.Contains(p.columns, n) {
+				p.cells[n] = c.value()
+			}
 		case n >= width && strings.TrimSpace(c.text) != "":
 			return n, at, cellExtra
 		}

@@ -9,6 +9,8 @@ import (
 )
 
 const (
+	// MaxHeader is the most bytes that a header can have.
+	MaxHeader = 64 << 10
 	// hintPrefix starts the line with which Excel names a separator.
 	hintPrefix = "sep="
 	// joinedMark is a byte-order mark, which files bring along when they are joined.
@@ -23,8 +25,9 @@ type Header struct {
 	separator byte
 	mark      string // the separator
 	names     []string
-	width     int // up to the last name that is not empty
-	found     int // of the wanted columns
+	width     int    // up to the last name that is not empty
+	found     int    // of the wanted columns
+	missing   string // one of the others, folded
 	// starts has, for each byte, a bit for each length of a name that starts with it.
 	starts [256]uint32
 }
@@ -42,10 +45,7 @@ func SeparatorHint(line string) (prefix string, ok bool) {
 // ReadHeader takes a row as a header. Unless a [SeparatorHint] comes before it,
 // its separator is the one that gives the most wanted columns, then the most of any.
 func (t *Table) ReadHeader(text string) *Header {
-	row, separators := text, []byte{t.separator, ',', ';', '\t'}
-	if n := len(hintPrefix); len(text) > n+1 && text[:n] == hintPrefix && text[n+1] == '\n' {
-		row, separators = text[n+2:], []byte{text[n]}
-	}
+	row, separators := t.separators(text)
 	var best *Header
 	for _, separator := range separators {
 		h := t.headerWith(row, separator)
@@ -55,6 +55,22 @@ func (t *Table) ReadHeader(text string) *Header {
 	}
 	best.text = text
 	return best
+}
+
+// separators takes any hint off a text, and returns the separators that it may have.
+func (t *Table) separators(text string) (row string, separators []byte) {
+	if n := len(hintPrefix); len(text) > n+1 && text[:n] == hintPrefix && text[n+1] == '\n' {
+		return text[n+2:], []byte{text[n]}
+	}
+	return text, []byte{t.separator, ',', ';', '\t'}
+}
+
+// readWith takes a row as a header with the given separator.
+func (t *Table) readWith(row string, separator byte) *Header {
+	if h := t.ReadHeader(row); h.separator == separator {
+		return h
+	}
+	return t.ReadHeader(hintPrefix + string([]byte{separator}) + "\n" + row)
 }
 
 func (t *Table) headerWith(row string, separator byte) *Header {
@@ -75,6 +91,8 @@ func (t *Table) headerWith(row string, separator byte) *Header {
 	for _, name := range t.wanted {
 		if _, n := h.find(name); n > 0 {
 			h.found++
+		} else {
+			h.missing = folded(name)
 		}
 	}
 	return h
@@ -98,11 +116,16 @@ func (h *Header) find(name string) (column, n int) {
 	return -1, 0
 }
 
-var underscored = strings.NewReplacer(" ", "_", "-", "_")
-
 // sameWords lets an expression say unit_price for "Unit Price".
-func sameWords(a, b string) bool {
-	return len(a) == len(b) && strings.EqualFold(underscored.Replace(a), underscored.Replace(b))
+func sameWords(a, b string) bool { return len(a) == len(b) && folded(a) == folded(b) }
+
+func folded(s string) string {
+	return strings.Map(func(r rune) rune {
+		if r == ' ' || r == '-' {
+			return '_'
+		}
+		return unicode.ToLower(r)
+	}, s)
 }
 
 func (h *Header) list() string {
@@ -121,39 +144,70 @@ func (h *Header) Complete() bool { return h.found == len(h.table.wanted) }
 func (h *Header) Certain() bool { return h.Complete() && h.found > 1 }
 
 // ChooseHeader returns which of a table's first rows is its header: of those
-// with the most wanted columns, the first that is as wide as most rows.
-func ChooseHeader(rows []*Header) int {
-	votes, usual := map[int]int{}, 0
-	for _, h := range rows {
-		if votes[h.width]++; usual < 2 || h.width > 1 && votes[h.width] > votes[usual] {
-			usual = h.width
+// with the most wanted columns, the first that is as wide as most rows. The hint
+// is from [SeparatorHint], or empty.
+func (t *Table) ChooseHeader(hint string, rows []string) (index int, header *Header) {
+	separator, first := t.shape(hint, rows)
+	for i, row := range rows {
+		h := t.ReadHeader(hint + row)
+		if usual := t.readWith(row, separator); usual.found == h.found {
+			h = usual
+		}
+		if header == nil || len(row) <= MaxHeader && (h.found > header.found || h.found == header.found && index < first && i >= first) {
+			index, header = i, h
 		}
 	}
-	if 2*votes[1] > len(rows)+1 && votes[usual] < 2 {
-		usual = 1 // a single column, with a stray separator
-	}
-	best := 0
-	for i, h := range rows {
-		if b := rows[best]; h.found > b.found || h.found == b.found && b.width < usual && h.width >= usual {
-			best = i
+	return index, header
+}
+
+// shape returns the separator that gives the most rows the same number of
+// cells, and the first row that has as many.
+func (t *Table) shape(hint string, rows []string) (separator byte, first int) {
+	_, separators := t.separators(hint)
+	separator, most := separators[0], 0
+	for _, s := range separators {
+		widths, votes := make([]int, len(rows)), map[int]int{}
+		for i, row := range rows {
+			widths[i] = t.headerWith(row, s).width
+			votes[widths[i]]++
+		}
+		for _, width := range widths {
+			from := slices.IndexFunc(widths, func(w int) bool { return w >= width })
+			// A few separators among the rows of a single column are strays.
+			if width > 1 && votes[width] > most && 2*(len(rows)-from-count(widths[from:], 1)) > len(rows)-from {
+				separator, first, most = s, from, votes[width]
+			}
 		}
 	}
-	return best
+	if most == 0 {
+		separator = t.ReadHeader(hint + rows[0]).separator
+	}
+	return separator, first
+}
+
+func count(list []int, wanted int) (n int) {
+	for _, v := range list {
+		if v == wanted {
+			n++
+		}
+	}
+	return n
 }
 
 // Successor returns the header that a row below h is, or nil if it is not one.
 // That takes a row that starts with one of h's names, and has either all of
-// them or the wanted ones. If h is incomplete, the wanted ones are enough.
+// them or two or more that are all the wanted ones. If h is incomplete, the
+// wanted ones are enough.
 func (h *Header) Successor(row string) *Header {
-	if h.Complete() && !h.startsWithName(row) {
+	if len(row) > MaxHeader || !h.startsWithName(row) && (h.Complete() || !strings.Contains(folded(row), h.missing)) {
 		return nil
 	}
-	next := h.table.ReadHeader(row)
-	if same := h.table.headerWith(row, h.separator); same.found >= next.found && same.width >= next.width && same.separator != next.separator {
-		next = h.table.ReadHeader(hintPrefix + h.mark + "\n" + row)
+	next := h.table.readWith(row, h.separator)
+	if other := h.table.ReadHeader(row); other.found > next.found || other.found == next.found && next.width < 2 {
+		next = other
 	}
 	lacks := func(name string) bool { _, n := next.find(name); return n == 0 && name != "" }
-	if next.Certain() || next.Complete() && !h.Complete() || !slices.ContainsFunc(h.names, lacks) {
+	if next.Certain() || next.Complete() && !h.Complete() || h.width > 0 && !slices.ContainsFunc(h.names, lacks) {
 		return next
 	}
 	return nil
@@ -165,6 +219,9 @@ func (h *Header) startsWithName(row string) bool {
 	}
 	row = strings.TrimPrefix(row, joinedMark)
 	c := readCell(row, 0, h.separator)
+	if c.end == len(row) && h.width > 1 { // a file with another separator, perhaps
+		c.text = strings.Trim(row[:max(strings.IndexAny(row, ",;\t"), 0)], `"`)
+	}
 	if c.text == "" && h.names[0] == "" && c.end < len(row) {
 		c = readCell(row, c.end+1, h.separator) // past a column of row labels
 	}

@@ -62,8 +62,8 @@ func New(c Config) (*Clock, error) {
 // last written at the given time, or now if that is zero.
 func (c *Clock) Start(written time.Time) time.Time {
 	if c.Year != 0 {
-		first := time.Date(c.Year, 1, 1, 0, 0, 0, 0, c.zone)
-		return first.Add(first.AddDate(1, 0, 0).Sub(first) / 2)
+		days := daysTo(c.Year+1, 1, 1) - daysTo(c.Year, 1, 1)
+		return time.Date(c.Year, 1, 1, int(days)*12, 0, 0, 0, c.zone) // the middle of the year
 	}
 	if written.Unix() <= 0 { // some archives give every file the time 0
 		written = time.Now()
