@@ -55,9 +55,9 @@ func (s *tally) Apply(c journal.Commit) error {
 func (s *tally) Save() ([][]byte, error) {
 	return [][]byte{wire.Marshal(saved{s.total, make([]byte, s.padding)})}, nil
 }
-func (s *tally) Len() int                            { return 1 }
-func (s *tally) Answer(string) ([][]byte, error)     { return [][]byte{wire.Marshal(s.total)}, nil }
-func (*tally) HasNews() bool { return true }
+func (s *tally) Len() int                        { return 1 }
+func (s *tally) Answer(string) ([][]byte, error) { return [][]byte{wire.Marshal(s.total)}, nil }
+func (*tally) HasNews() bool                     { return true }
 
 func (s *tally) News(fold.Span) ([]fold.News, error) { return nil, nil }
 

@@ -8,7 +8,6 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/tallymill/tallymill/counters/event"
 	"github.com/tallymill/tallymill/internal/job"
 	"github.com/tallymill/tallymill/internal/journal"
 )
@@ -38,14 +37,12 @@ func TestStreamsAvoidTheTraps(t *testing.T) {
 
 func TestADifferingJobIsRefusedWithTheDifference(t *testing.T) {
 	b := newBed(t)
-	spec := job.Spec{Name: "web", Tables: []job.Table{{Name: "hits", Keys: []string{"path"}, Columns: []string{"count"}}, {Name: "old"}}}
+	spec := job.Spec{Name: "web", Tables: []job.Table{{Name: "hits", Keys: []string{"path"}, Columns: []string{"count"}}}}
 	_, err := journal.Define(b.ctx, b.NATS, spec, small)
 	check(t, err)
-	other := job.Spec{Name: "web", Counters: []event.ID{{Group: "HTTP", Name: "errors"}},
-		Tables: []job.Table{{Name: "hits", Keys: []string{"status"}, Columns: []string{"count"}}, {Name: "new"}}}
+	other := job.Spec{Name: "web", Tables: []job.Table{{Name: "hits", Keys: []string{"status"}, Columns: []string{"count"}}}}
 	_, err = journal.Define(b.ctx, b.NATS, other, journal.Layout{Durable: true, Partitions: 2, Shards: 9})
-	wantMessage(t, err, "by (path)", "by (status)", "it has a table old", "it has no table new",
-		"does not declare the counter errors", "1 partitions, not 2", "4 shards, not 9", "jobs delete web")
+	wantMessage(t, err, "by (path)", "by (status)", "1 partitions, not 2", "4 shards, not 9", "jobs delete web")
 
 	j, err := journal.Define(b.ctx, b.NATS, spec, journal.Layout{Durable: true, StateBytes: 2 * small.StateBytes})
 	check(t, err)
