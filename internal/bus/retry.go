@@ -8,6 +8,8 @@ import (
 	"log/slog"
 	"time"
 
+	"github.com/nats-io/nats.go"
+
 	"github.com/tallymill/tallymill/internal/health"
 )
 
@@ -20,6 +22,8 @@ const (
 	warnAfter    = 2 * time.Second
 	warnEvery    = time.Minute
 )
+
+var errAway = errors.New("the connection to the NATS server is down")
 
 type permanent struct{ error }
 
@@ -46,6 +50,9 @@ func Retry(ctx context.Context, doing string, try func() error) error {
 		err := try()
 		if err == nil || IsPermanent(err) {
 			return err
+		}
+		if errors.Is(err, nats.ErrReconnectBufExceeded) { // there is no such buffer
+			err = errAway
 		}
 		board.Problem(doing, err)
 		switch now := time.Now(); {
