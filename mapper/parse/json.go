@@ -1,8 +1,11 @@
 package parse
 
 import (
+	"encoding/binary"
 	"strconv"
 	"strings"
+
+	"github.com/tallymill/tallymill/internal/raw"
 )
 
 const (
@@ -76,7 +79,7 @@ func (p *jsonPath) element(index int) *jsonPath {
 }
 
 // A recalledKey is a key as an earlier line spelt it, from its quote to its
-// colon. Most lines repeat the keys of the one before, and one comparison then
+// value. Most lines repeat the keys of the one before, and one comparison then
 // stands in for both reading a key and looking it up.
 type recalledKey struct {
 	words, masks  [3]uint64
@@ -86,9 +89,10 @@ type recalledKey struct {
 
 const recalledSize = 24
 
-func (k *recalledKey) starts(s string) bool {
-	return len(s) >= recalledSize && k.size > 0 &&
-		(load(s, 0)^k.words[0])&k.masks[0]|(load(s, 8)^k.words[1])&k.masks[1]|(load(s, 16)^k.words[2])&k.masks[2] == 0
+func (k *recalledKey) is(b *[recalledSize]byte) bool {
+	return (binary.LittleEndian.Uint64(b[:])^k.words[0])&k.masks[0]|
+		(binary.LittleEndian.Uint64(b[8:])^k.words[1])&k.masks[1]|
+		(binary.LittleEndian.Uint64(b[16:])^k.words[2])&k.masks[2] == 0
 }
 
 // The methods that read a part of the line take the place of its first byte.
@@ -97,7 +101,7 @@ type jsonParser struct {
 	root   *jsonPath
 	values []Value
 	miss   miss
-	keys   int // read so far in this line
+	keys   uint // read so far in this line
 	recent [keysRecalled]recalledKey
 }
 
@@ -144,12 +148,11 @@ func (p *jsonParser) container(s string, i int, path *jsonPath, depth int) int {
 		if closer == ']' {
 			child = path.element(index)
 		} else {
-			k := &p.recent[uint(p.keys)%keysRecalled]
-			p.keys++
-			if k.parent == path && k.starts(s[i:]) {
-				i, child = i+k.size, k.child
-			} else if i, child = p.key(s, i, path, k); i < 0 {
-				return -1
+			var recalled bool
+			if i, child, recalled = p.recalledMembers(s, i, path); !recalled {
+				if i, child = p.key(s, i, path); i < 0 {
+					return -1
+				}
 			}
 			i = skipBlanks(s, i)
 		}
@@ -190,6 +193,39 @@ func (p *jsonParser) container(s string, i int, path *jsonPath, depth int) int {
 	}
 }
 
+// recalledMembers takes the usual members, which are a recalled key, a plain
+// string and a comma, in a loop that calls nothing. It stops before the first
+// other member, or after its key if that is recalled.
+func (p *jsonParser) recalledMembers(s string, i int, path *jsonPath) (_ int, child *jsonPath, recalled bool) {
+	for i+recalledSize <= len(s) {
+		k := &p.recent[p.keys%keysRecalled]
+		if k.parent != path || k.size == 0 || !k.is((*[recalledSize]byte)(raw.Bytes(s)[i:i+recalledSize])) {
+			break
+		}
+		p.keys++
+		start := i + k.size
+		if byteAt(s, start) != '"' {
+			return start, k.child, true
+		}
+		for i = start + 1; i+8 <= len(s); i += 8 {
+			if marks := stringStops(load(s, i)); marks != 0 {
+				i += firstMark(marks)
+				break
+			}
+		}
+		if i+2 > len(s) || s[i:i+2] != `",` {
+			return start, k.child, true
+		}
+		if k.child != nil {
+			for _, slot := range k.child.slots {
+				p.values[slot] = Text(s[start+1 : i])
+			}
+		}
+		i = skipBlanks(s, i+2)
+	}
+	return i, nil, false
+}
+
 func jsonValue(text string, escaped bool) Value {
 	switch text[0] {
 	case 'n':
@@ -202,8 +238,8 @@ func jsonValue(text string, escaped bool) Value {
 	return Text(text)
 }
 
-// key reads a key and its colon, and recalls them in k if they fit.
-func (p *jsonParser) key(s string, start int, path *jsonPath, k *recalledKey) (int, *jsonPath) {
+// key reads a key and its colon, and recalls them if they fit.
+func (p *jsonParser) key(s string, start int, path *jsonPath) (int, *jsonPath) {
 	if byteAt(s, start) != '"' {
 		return p.fail(start, "a key in double quotes"), nil
 	}
@@ -219,8 +255,9 @@ func (p *jsonParser) key(s string, start int, path *jsonPath, k *recalledKey) (i
 	if i = skipBlanks(s, i); byteAt(s, i) != ':' {
 		return p.fail(i, `":" after the key`), nil
 	}
-	i++
-	child := path.member(name)
+	i = skipBlanks(s, i+1)
+	child, k := path.member(name), &p.recent[p.keys%keysRecalled]
+	p.keys++
 	if size := i - start; size <= recalledSize && start+recalledSize <= len(s) {
 		k.size, k.parent, k.child = size, path, child
 		for w := range k.words {
@@ -230,12 +267,16 @@ func (p *jsonParser) key(s string, start int, path *jsonPath, k *recalledKey) (i
 	return i, child
 }
 
+// stringStops marks quotes, backslashes and control characters.
+func stringStops(word uint64) uint64 {
+	// Flipping one bit moves the quote to just above the control characters.
+	return (((word ^ 2*eachByte) - (' '+1)*eachByte) | ((word ^ '\\'*eachByte) - eachByte)) &^ word & highBits
+}
+
 // plainEnd returns the place of the first quote, backslash or control character from i on, or len(s).
 func plainEnd(s string, i int) int {
 	for ; i+8 <= len(s); i += 8 {
-		word := load(s, i)
-		// Flipping this bit moves the quote to just above the control characters.
-		if marks := below(word^2*eachByte, ' '+1) | equal(word, '\\'); marks != 0 {
+		if marks := stringStops(load(s, i)); marks != 0 {
 			return i + firstMark(marks)
 		}
 	}

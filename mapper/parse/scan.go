@@ -18,11 +18,9 @@ const (
 	highBits = 0x80 * eachByte
 )
 
-func load(s string, i int) uint64 { return binary.LittleEndian.Uint64(raw.Bytes(s[i : i+8])) }
+func load(s string, i int) uint64 { return binary.LittleEndian.Uint64(raw.Bytes(s)[i : i+8 : i+8]) }
 
 func below(word, limit uint64) uint64 { return (word - limit*eachByte) &^ word & highBits }
-
-func equal(word, c uint64) uint64 { return below(word^c*eachByte, 1) }
 
 func firstMark(marks uint64) int { return bits.TrailingZeros64(marks) >> 3 }
 
