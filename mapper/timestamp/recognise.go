@@ -13,6 +13,9 @@ func (s *scanner) skipPadding() {
 
 // recognise reads a time in any spelling that can mean only one thing.
 func (s *scanner) recognise() {
+	if s.commonLog() {
+		return
+	}
 	s.skipPadding()
 	if isLetter(s.peek(0)) && s.weekday() {
 		s.take(',')
@@ -35,6 +38,21 @@ func (s *scanner) recognise() {
 	}
 	s.skipPadding()
 	s.need(s.at == len(s.text))
+}
+
+// commonLog is a short cut for exactly 02/Jan/2006:15:04:05 -0700.
+func (s *scanner) commonLog() bool {
+	t := s.text
+	if len(t) != 26 || t[2] != '/' || t[6] != '/' || t[11] != ':' || t[14] != ':' || t[17] != ':' || t[20] != ' ' || t[21] != '+' && t[21] != '-' {
+		return false
+	}
+	s.at = 3
+	s.day, s.month, s.year = pair(t, 0), s.lookUp(monthNames)+1, pair(t, 7)*100+pair(t, 9)
+	s.hour, s.minute, s.second = pair(t, 12), pair(t, 15), pair(t, 18)
+	s.secondAt, s.secondEnd = 18, 20
+	s.need(s.month > 0 && max(s.day, s.year, s.hour, s.minute, s.second) < notPair)
+	s.setOffset(t[21], pair(t, 22), pair(t, 24))
+	return true
 }
 
 // yearFirst reads 2006-01-02T15:04:05Z and the like.

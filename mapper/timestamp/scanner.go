@@ -186,6 +186,10 @@ func (s *scanner) zone() {
 	if s.take(':') || isDigit(s.peek(0)) {
 		minutes = s.number(2, 2)
 	}
+	s.setOffset(sign, hours, minutes)
+}
+
+func (s *scanner) setOffset(sign byte, hours, minutes int) {
 	s.need(hours < 24 && minutes < 60)
 	if s.zoned, s.offset = true, hours*3600+minutes*60; sign == '-' {
 		s.offset = -s.offset
