@@ -24,7 +24,7 @@ type filter struct {
 
 func newFilter(words []string) filter {
 	const factor uint64 = 0x9e3779b97f4a7c15
-	size := min(bits.Len(uint(len(words)))+7, 22)
+	size := min(bits.Len(uint(len(words)))+9, 22)
 	f := filter{new([1 << 16]uint64), make([]uint8, 1<<size), 64 - size}
 	for i := range f.factors {
 		f.factors[i] = factor

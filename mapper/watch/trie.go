@@ -61,8 +61,11 @@ func newTrie(words []string) trie {
 
 // child returns 0 if there is none.
 func (t *trie) child(parent int32, label byte) int32 {
-	first := t.nodes[parent].children
-	if i := bytes.IndexByte(t.labels[first:t.nodes[parent+1].children], label); i >= 0 {
+	first, end := t.nodes[parent].children, t.nodes[parent+1].children
+	if end == first+1 && t.labels[first] == label { // as nearly all deep nodes have
+		return first
+	}
+	if i := bytes.IndexByte(t.labels[first:end], label); i >= 0 {
 		return first + int32(i)
 	}
 	return 0

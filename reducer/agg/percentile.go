@@ -162,10 +162,12 @@ func roundest(key uint32) float64 {
 		return low
 	}
 	var buffer [32]byte
-	for digits, middle := 0, low+(high-low)/2; ; digits++ {
-		f, _ := strconv.ParseFloat(string(strconv.AppendFloat(buffer[:0], middle, 'e', digits, 64)), 64)
-		if f >= low && f <= high {
-			return f
+	for digits := 0; ; digits++ {
+		for _, near := range [...]float64{low + (high-low)/2, low} {
+			f, _ := strconv.ParseFloat(string(strconv.AppendFloat(buffer[:0], near, 'e', digits, 64)), 64)
+			if f >= low && f <= high {
+				return f
+			}
 		}
 	}
 }
