@@ -140,7 +140,7 @@ func (d *daemon) stop() {
 // settles waits until amiss finds nothing to complain of.
 func (f *fleet) settles(amiss func() string) {
 	f.t.Helper()
-	for deadline := time.Now().Add(time.Minute); ; time.Sleep(100 * time.Millisecond) {
+	for deadline := time.Now().Add(patience); ; time.Sleep(100 * time.Millisecond) {
 		complaint := amiss()
 		if complaint == "" {
 			return
