@@ -81,7 +81,7 @@ func (a *aggregator) counter(id event.ID) *Counter {
 	switch c := a.counters[id]; {
 	case c != nil:
 		return c
-	case event.Reserved(id.Group), slices.Contains(a.spec.Unlimited, id.Group):
+	case event.Reserved(id.Group) && id.Group != event.Late, slices.Contains(a.spec.Unlimited, id.Group):
 	case id.Name != Overflow:
 		if a.names >= MaxNames || len(id.Group)+len(id.Name) > MaxNameBytes {
 			return a.counter(event.ID{Group: id.Group, Name: Overflow})

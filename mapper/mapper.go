@@ -104,7 +104,7 @@ func (m *mapper) resume(ctx context.Context) error {
 	}
 	m.workers = make([]*worker, m.Workers)
 	for i := range m.workers {
-		m.workers[i] = newWorker(m.job, m.journal.Definition, m.Endless)
+		m.workers[i] = newWorker(m.job, m.journal.Definition, m.Config)
 	}
 	grace := time.Duration(0)
 	if m.journal.Durable || m.Endless {

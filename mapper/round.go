@@ -127,12 +127,12 @@ type worker struct {
 	_       raw.Padding
 }
 
-func newWorker(compiled *job.Job, d journal.Definition, endless bool) *worker {
-	w := &worker{endless: endless, router: make(shuffle.Router, d.Partitions)}
+func newWorker(compiled *job.Job, d journal.Definition, c Config) *worker {
+	w := &worker{endless: c.Endless, buffer: lines.Buffer{Reuse: compiled.Borrows}, router: make(shuffle.Router, d.Partitions)}
 	for p := range w.router {
 		w.router[p].Labels = d.Labels()
 	}
-	w.mapper = compiled.NewMapper(job.Output{Router: w.router, Tally: &w.tally})
+	w.mapper = compiled.NewMapper(job.Output{Router: w.router, Tally: &w.tally, Source: c.Source})
 	return w
 }
 

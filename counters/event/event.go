@@ -80,15 +80,25 @@ const (
 	Lines     = "Lines" // the ledger: read is the sum of the others
 )
 
-// Late is the group that counts, by table and window, the lines that came after
-// their window had expired.
-const Late = "Late lines"
+// Groups that Tallymill counts in when there is cause.
+const (
+	Late          = "Late lines"     // by table and window: those that came after it had expired
+	Skipped       = "Skipped values" // by aggregate or counter: those that were missing or no number
+	MissingFields = "Missing fields" // by name, where a format can have any
+)
 
-// FutureLines counts the lines that were dated too far ahead to close a window.
-var FutureLines = ID{Framework, "FUTURE_LINES"}
+// Counters that only some jobs have.
+var (
+	// FutureLines were dated too far ahead to close a window.
+	FutureLines = ID{Framework, "FUTURE_LINES"}
+	// MatchedLines were read by a job file's parsers.
+	MatchedLines = ID{Framework, "MATCHED_LINES"}
+)
 
 // Reserved reports whether group is one that jobs may not count in.
-func Reserved(group string) bool { return group == Framework || group == Lines }
+func Reserved(group string) bool {
+	return group == Framework || group == Lines || group == Late || group == Skipped || group == MissingFields
+}
 
 // A Builtin is a counter that every job has.
 type Builtin int

@@ -45,6 +45,14 @@ func (t *Tally) Slot(group, name string) int {
 // Add adds n to the counter in a slot.
 func (t *Tally) Add(slot int, n int64) { t.deltas[slot].Value += n }
 
+// Take moves a count that was kept elsewhere, if there is any, to a counter.
+func (t *Tally) Take(id ID, n *int64) {
+	if *n != 0 {
+		t.Add(t.Slot(id.Group, id.Name), *n)
+		*n = 0
+	}
+}
+
 // See notes the time of a line.
 func (t *Tally) See(time int64) {
 	if time < t.Future {

@@ -104,6 +104,9 @@ The exit status is 0 when done, 1 on failure and 2 for wrong usage.`,
 	root.SetFlagErrorFunc(func(_ *cobra.Command, err error) error { return explainValue(err) })
 	root.AddCommand(a.runCommand(), a.serverCommand(), a.mapperCommand(), a.reducerCommand(), a.countersCommand(),
 		a.sendCommand(), a.resultsCommand(), a.statusCommand(), a.jobsCommand())
+	if a.jobs.Own == nil {
+		root.AddCommand(a.queryCommand())
+	}
 	root.InitDefaultCompletionCmd()
 	root.InitDefaultHelpCmd()
 	refuseUnknownCommands(root)

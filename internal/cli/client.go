@@ -97,7 +97,7 @@ func (c *client) demand(ctx context.Context, j *journal.Journal) (fold.Demand, e
 
 // takeName returns the name of the job that args start with, and at most
 // the given number of other arguments, or any number if that is negative.
-func (j Jobs) takeName(args []string, most int) (name string, rest []string, err error) {
+func (j *Jobs) takeName(args []string, most int) (name string, rest []string, err error) {
 	switch {
 	case j.Own != nil:
 		compiled, err := j.Own.Compile()

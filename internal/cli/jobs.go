@@ -1,13 +1,17 @@
 package cli
 
 import (
+	"cmp"
 	"maps"
+	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/tallymill/tallymill/internal/job"
+	"github.com/tallymill/tallymill/internal/jobfile"
+	"github.com/tallymill/tallymill/internal/logjob"
 )
 
 // A Compiler gives a job.
@@ -21,17 +25,25 @@ type Jobs struct {
 	Own Compiler
 	// BuiltIn are those that JOB can name.
 	BuiltIn map[string]Compiler
+
+	zone, year jobfile.Text
 }
 
 // take returns the job that args start with, and the other arguments.
-func (j Jobs) take(args []string) (*job.Job, []string, error) {
+func (j *Jobs) take(args []string) (*job.Job, []string, error) {
 	compiler := j.Own
 	if compiler == nil {
 		if len(args) == 0 {
-			return nil, nil, usagef("name a job: %s", strings.Join(j.names(), ", "))
+			return nil, nil, usagef("name a job: a job file or %s", j.names())
 		}
 		if compiler = j.BuiltIn[args[0]]; compiler == nil {
-			return nil, nil, usagef("unknown job %q; the job comes first, and is one of: %s", args[0], strings.Join(j.names(), ", "))
+			_, plan, err := j.read(args[0])
+			if err != nil {
+				return nil, nil, err
+			}
+			compiler = plan
+		} else if j.zone.Given() || j.year.Given() {
+			return nil, nil, usagef("--zone and --year are for job files")
 		}
 		args = args[1:]
 	}
@@ -39,12 +51,36 @@ func (j Jobs) take(args []string) (*job.Job, []string, error) {
 	return compiled, args, err
 }
 
-func (j Jobs) names() []string { return slices.Sorted(maps.Keys(j.BuiltIn)) }
+// read reads and compiles a job file.
+func (j *Jobs) read(path string) (*jobfile.Job, *logjob.Plan, error) {
+	var errs jobfile.Errors
+	file, err := jobfile.Read(path, &errs)
+	if extension := filepath.Ext(path); err != nil && extension != ".yaml" && extension != ".yml" {
+		return nil, nil, usagef("unknown job %q; the job comes first, and is a job file or %s (%w)", path, j.names(), err)
+	}
+	if err != nil {
+		return nil, nil, err
+	}
+	file.Zone, file.Year = cmp.Or(j.zone, file.Zone), cmp.Or(j.year, file.Year)
+	plan, err := logjob.Compile(file, &errs)
+	return file, plan, err
+}
+
+// addFlags adds the flags that say of one input what a job file says of all.
+func (j *Jobs) addFlags(cmd *cobra.Command) {
+	if j.Own == nil {
+		addClockFlags(cmd, &j.zone, &j.year)
+	}
+}
+
+func (j *Jobs) names() string { return strings.Join(slices.Sorted(maps.Keys(j.BuiltIn)), ", ") }
 
 // complete completes a job, and files after it.
-func (j Jobs) complete(_ *cobra.Command, args []string, _ string) ([]string, cobra.ShellCompDirective) {
-	if j.Own == nil && len(args) == 0 {
-		return j.names(), cobra.ShellCompDirectiveNoFileComp
+func (j *Jobs) complete(_ *cobra.Command, args []string, begun string) (names []string, _ cobra.ShellCompDirective) {
+	for name := range j.BuiltIn {
+		if len(args) == 0 && begun != "" && strings.HasPrefix(name, begun) {
+			names = append(names, name)
+		}
 	}
-	return nil, cobra.ShellCompDirectiveDefault
+	return names, cobra.ShellCompDirectiveDefault
 }

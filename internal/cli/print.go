@@ -3,12 +3,16 @@ package cli
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"os"
+	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/sys/unix"
 
+	"github.com/tallymill/tallymill/counters"
+	"github.com/tallymill/tallymill/internal/job"
 	"github.com/tallymill/tallymill/internal/output"
 	"github.com/tallymill/tallymill/reducer"
 )
@@ -79,6 +83,43 @@ func (p *printer) write(ctx context.Context, w output.Writer, rows *reducer.Rows
 	return output.WriteRows(ctx, w, rows.Table, rows)
 }
 
-func (p *printer) print(ctx context.Context, rows *reducer.Rows) error {
-	return p.write(ctx, p.writer(ctx, output.Columns(rows.Table)), rows)
+// print writes tables. If there are several, each has a title or, for programs,
+// its name in the first column.
+func (p *printer) print(ctx context.Context, tables []*reducer.Rows) error {
+	for i, rows := range tables {
+		columns, name := output.Columns(rows.Table), rows.Table.Name
+		var w output.Writer
+		switch {
+		case len(tables) == 1:
+			w = p.writer(ctx, columns)
+		case p.redraws():
+			fmt.Printf("%s%s:\n", strings.Repeat("\n", min(i, 1)), name)
+			w = p.writer(ctx, columns)
+		default:
+			w = &labelled{p.writer(ctx, append([]string{"_table"}, columns...)), []output.Cell{{Text: name}}}
+		}
+		if err := p.write(ctx, w, rows); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// labelled puts one cell before those of each row.
+type labelled struct {
+	output.Writer
+	row []output.Cell
+}
+
+func (l *labelled) Row(cells []output.Cell) error {
+	l.row = append(l.row[:1], cells...)
+	return l.Writer.Row(l.row)
+}
+
+func (p *printer) printCounters(ctx context.Context, all []counters.Counter) error {
+	w := p.writer(ctx, []string{"group", "name", "value"})
+	if p.top > 0 {
+		w = output.Top(w, p.top, job.Table{Keys: []string{"group", "name"}})
+	}
+	return writeCounters(w, all)
 }

@@ -53,39 +53,46 @@ as JSON lines and then each row again when it changes.`,
 }
 
 func (r *results) show(ctx context.Context, j *journal.Journal, name string) error {
-	table, err := chooseTable(j.Spec, name)
+	tables, err := chooseTables(j.Spec, name, r.endless)
 	if err != nil {
 		return err
+	}
+	if len(tables) == 0 {
+		return fmt.Errorf("job %s has no tables; see `counters get %[1]s`", j.Spec.Name)
 	}
 	demand, err := r.demand(ctx, j)
 	if err != nil {
 		return err
 	}
 	if r.endless {
-		return r.watch(ctx, j, table, nil)
+		return r.watch(ctx, j, tables[0])
 	}
-	rows, err := reducer.Fetch(ctx, j, table, demand)
-	if err != nil {
-		return err
+	all := make([]*reducer.Rows, len(tables))
+	for i, table := range tables {
+		if all[i], err = reducer.Fetch(ctx, j, table, demand); err != nil {
+			return err
+		}
 	}
-	return r.print(ctx, rows)
+	return r.print(ctx, all)
 }
 
-func chooseTable(spec job.Spec, name string) (job.Table, error) {
-	if name == "" && len(spec.Tables) == 1 {
-		return spec.Tables[0], nil
-	}
+// chooseTables returns the table that is named, or else all, of which there may
+// have to be at most one.
+func chooseTables(spec job.Spec, name string, one bool) ([]job.Table, error) {
 	if table, ok := spec.Table(name); ok {
-		return table, nil
+		return []job.Table{table}, nil
+	}
+	if name == "" && (!one || len(spec.Tables) <= 1) {
+		return spec.Tables, nil
 	}
 	var names []string
 	for _, t := range spec.Tables {
 		names = append(names, t.Name)
 	}
 	if name != "" {
-		return job.Table{}, fmt.Errorf("job %s has no table %q; it has %s", spec.Name, name, strings.Join(names, ", "))
+		return nil, fmt.Errorf("job %s has no table %q; it has %s", spec.Name, name, cmp.Or(strings.Join(names, ", "), "none"))
 	}
-	return job.Table{}, fmt.Errorf("name one of the tables of job %s: %s", spec.Name, strings.Join(names, ", "))
+	return nil, fmt.Errorf("name one of the tables of job %s: %s", spec.Name, strings.Join(names, ", "))
 }
 
 func (p *printer) checkWatch(watching bool) error {
@@ -95,11 +102,11 @@ func (p *printer) checkWatch(watching bool) error {
 	return nil
 }
 
-// watch shows a table's rows until ctx ends. It draws on s, if that is set.
-func (p *printer) watch(ctx context.Context, j *journal.Journal, table job.Table, s *screen) error {
+// watch shows a table's rows until ctx ends.
+func (p *printer) watch(ctx context.Context, j *journal.Journal, table job.Table) error {
 	show := p.changeWriter(ctx, table)
 	if p.redraws() {
-		show = p.changeDrawer(cmp.Or(s, newScreen(ctx, output.Columns(table))), table)
+		show = p.changeDrawer(newScreen(ctx, output.Columns(table)), table)
 	}
 	for changes, err := range reducer.Watch(ctx, j, table) {
 		if err == nil {

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io/fs"
 	"log/slog"
 	"os"
@@ -14,6 +15,8 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/sys/unix"
 
+	"github.com/tallymill/tallymill/counters"
+	"github.com/tallymill/tallymill/counters/event"
 	"github.com/tallymill/tallymill/internal/job"
 	"github.com/tallymill/tallymill/internal/journal"
 	"github.com/tallymill/tallymill/internal/output"
@@ -25,6 +28,7 @@ import (
 type run struct {
 	printer
 	config       pipeline.Config
+	only         string // the table to write
 	out          string
 	parts        int
 	countersFile string
@@ -66,6 +70,15 @@ With --follow, that happens when the run is stopped.`,
 		},
 	}
 	r.addFlags(cmd)
+	a.jobs.addFlags(cmd)
+	cmd.Flags().StringVar(&r.config.Server.Data, "data", "", "keep results and positions in the folder `DIR`, and go on from there")
+	cmd.Flags().StringVar(&r.only, "table", "", "write only the table `NAME`")
+	return cmd
+}
+
+// addFlags adds the flags that run shares with query.
+func (r *run) addFlags(cmd *cobra.Command) {
+	r.printer.addFlags(cmd)
 	flags := cmd.Flags()
 	flags.StringVar(&r.out, "out", "", "write the rows to a new directory `DIR`, in Hadoop's layout")
 	flags.IntVar(&r.parts, "parts", 1, "spread --out over `N` part files, as Hadoop's N reducers would")
@@ -73,12 +86,10 @@ With --follow, that happens when the run is stopped.`,
 	flags.BoolVarP(&r.quiet, "quiet", "q", false, "show no progress and no counter report")
 	flags.BoolVarP(&r.config.Follow, "follow", "f", false, "keep reading as files grow, appear and rotate, until stopped")
 	flags.BoolVar(&r.watching, "watch", false, "show rows as they change (default with --follow on a terminal)")
-	flags.StringVar(&r.config.Server.Data, "data", "", "keep results and positions in the folder `DIR`, and go on from there")
 	flags.StringVar(&r.config.Server.Listen, "listen", "", "open the NATS port on `HOST:PORT`, for senders and subscribers")
 	flags.StringVar(&r.config.NATS, "nats", "", "use the NATS server at `URL`, and keep the job there")
 	addMapperFlags(cmd, &r.config.Mapper, &r.config.Format)
 	addLayoutFlags(cmd, &r.config.Layout)
-	return cmd
 }
 
 func (r *run) check(cmd *cobra.Command) error {
@@ -103,9 +114,12 @@ func (r *run) run(ctx context.Context, compiled *job.Job) (err error) {
 	if err := checkWritable(r.countersFile); err != nil {
 		return err
 	}
+	if r.config.Tables, err = chooseTables(compiled.Spec, r.only, r.out != "" || r.watching); err != nil {
+		return usageError{fmt.Errorf("%w, with --table", err)}
+	}
 	var dir *output.Directory
 	if r.out != "" {
-		if dir, err = output.NewDirectory(r.out, r.parts, compiled.Tables[0].KeyColumns()); err != nil {
+		if dir, err = output.NewDirectory(r.out, r.parts, append(r.config.Tables, job.Table{})[0].KeyColumns()); err != nil {
 			return err
 		}
 		defer dir.Discard()
@@ -147,23 +161,31 @@ func noteMissing(inputs []string) {
 	}
 }
 
-// showChanges watches the first table until the input ends, and then makes way
-// for the final rows.
+// showChanges watches the first table, or else the counters, until the input
+// ends. It then makes way for the final rows.
 func (r *run) showChanges(ctx context.Context, j *journal.Journal) error {
-	table := j.Spec.Tables[0]
-	s := newScreen(ctx, output.Columns(table))
-	defer s.erase()
-	return r.watch(ctx, j, table, s)
+	defer new(screen).erase()
+	if len(r.config.Tables) == 0 {
+		return (&counterView{printer: r.printer}).watch(ctx, j.NATS, j.Spec.Name, "")
+	}
+	return r.watch(ctx, j, r.config.Tables[0])
 }
 
 func (r *run) finish(ctx context.Context, results pipeline.Results, dir *output.Directory) (err error) {
-	if dir != nil {
+	if r.watching && !r.redraws() {
+		r.format = cmp.Or(r.format, "json") // as the changes were
+	}
+	reported := results.Counters
+	switch {
+	case dir != nil && results.Tables == nil:
+		err = dir.Flush()
+	case dir != nil:
 		err = r.write(ctx, dir, results.Tables[0])
-	} else {
-		if r.watching && !r.redraws() {
-			r.format = cmp.Or(r.format, "json") // as the changes were
-		}
-		err = r.print(ctx, results.Tables[0])
+	case results.Tables == nil: // the counters are all that the job gives
+		err = r.printCounters(ctx, reported.Only(func(c counters.Counter) bool { return !event.Reserved(c.Group) }).Counters)
+		reported = reported.Only(func(c counters.Counter) bool { return event.Reserved(c.Group) })
+	default:
+		err = r.print(ctx, results.Tables)
 	}
 	if err != nil && !errors.Is(err, syscall.EPIPE) {
 		return err
@@ -184,7 +206,7 @@ func (r *run) finish(ctx context.Context, results pipeline.Results, dir *output.
 	if r.quiet || cutShort {
 		return nil
 	}
-	return report(os.Stderr, results.Counters.Counters)
+	return report(os.Stderr, reported.Counters)
 }
 
 // checkWritable returns an error if a file cannot be written, without touching it.

@@ -98,7 +98,7 @@ func (a *app) jobsCommand() *cobra.Command {
 		Long:    "Delete a job with its results, counters, positions and waiting input. Its services then exit.",
 		Example: "  " + a.name + " jobs delete wordcount",
 		RunE: func(cmd *cobra.Command, args []string) error {
-			name, _, err := Jobs{}.takeName(args, 0) // even a program's own job must be named
+			name, _, err := new(Jobs).takeName(args, 0) // even a program's own job must be named
 			if err != nil {
 				return err
 			}

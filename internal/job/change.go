@@ -24,6 +24,18 @@ func (s Spec) ChangeTo(wanted Spec, earlier []Table) (c Change) {
 	return c
 }
 
+// Lines says all that differs, of the earlier form.
+func (c Change) Lines() []string {
+	lines := slices.Clone(c.Conflicts)
+	for _, what := range c.Removed {
+		lines = append(lines, "it has a "+what)
+	}
+	for _, what := range c.Added {
+		lines = append(lines, "it has no "+what)
+	}
+	return lines
+}
+
 // beyond lists what s has and other has not.
 func (s Spec) beyond(other Spec) (list []string) {
 	for _, t := range s.Tables {

@@ -23,6 +23,8 @@ type Job struct {
 	NewMapper func(out Output) Mapper
 	// NewFramer returns one split's framer. It is nil if lines need no framing.
 	NewFramer func() Framer
+	// Borrows is set if a mapper keeps nothing that points into a block.
+	Borrows bool
 	// NewStore returns one partition's share of the table with the given index.
 	NewStore func(table int) Store
 }
@@ -102,6 +104,7 @@ func (t Table) Check() error {
 type Output struct {
 	Router shuffle.Router
 	Tally  *event.Tally
+	Source string // names where the lines come from
 }
 
 // A Mapper maps blocks and combines their records, for one goroutine.

@@ -23,17 +23,18 @@ func (j *Journal) running() bool { return bus.Heard(j.NATS, j.CensusSubject(), n
 // is stopped, or a replica with the old job file would undo a rolling change.
 func (d Definition) changed(spec job.Spec, layout Layout, running func() bool) (Definition, job.Change, error) {
 	c := d.Spec.ChangeTo(spec, d.Retired)
-	refuse := func(list []string, advice string) (Definition, job.Change, error) {
-		return d, c, fmt.Errorf("job %s is already stored, and differs from this one:\n  %s\n%s",
-			spec.Name, strings.ReplaceAll(strings.Join(list, "\n"), "\n", "\n  "), strings.ReplaceAll(advice, "NAME", spec.Name))
-	}
-	switch fixed := d.differences(layout); {
+	fixed, advice := d.differences(layout), ""
+	switch {
 	case fixed != nil:
-		return refuse(slices.Concat(c.Conflicts, fixed), "give this one another name, or remove that one with `jobs delete NAME`")
+		advice = "give this one another name, or remove that one with `jobs delete NAME`"
 	case c.Conflicts != nil:
-		return refuse(c.Conflicts, "these must not be mixed; rename the table or the job, empty the table with `jobs reset NAME TABLE`, or remove the job with `jobs delete NAME`")
+		advice = "these must not be mixed; rename the table or the job, empty the table with `jobs reset NAME TABLE`, or remove the job with `jobs delete NAME`"
 	case c.Removed != nil && running():
-		return refuse([]string{"it has " + strings.Join(c.Removed, "\nit has ")}, "if this one is meant to replace it, stop its services first")
+		advice = "if this one is meant to replace it, stop its services first"
+	}
+	if advice != "" {
+		list := strings.ReplaceAll(strings.Join(slices.Concat(c.Lines(), fixed), "\n"), "\n", "\n  ")
+		return d, c, fmt.Errorf("job %s is already stored, and differs from this one:\n  %s\n%s", spec.Name, list, strings.ReplaceAll(advice, "NAME", spec.Name))
 	}
 	d.Retired = slices.DeleteFunc(slices.Concat(d.Retired, d.Spec.Tables), func(t job.Table) bool {
 		_, wanted := spec.Table(t.Name)

@@ -66,8 +66,9 @@ func (d *Decoder) Cells(key string, value []byte) ([]Cell, error) {
 		d.cells = append(d.cells, Cell{Text, d.window})
 	}
 	for left := len(d.table.Keys); left > 0; left-- {
-		cell, set := Cell{Text, key}, true
+		cell := Cell{Text, key}
 		if d.table.Tuple {
+			var set bool
 			if cell.Text, set, key = tuple.Next(key, left); !set {
 				cell = MissingKey
 			}

@@ -7,6 +7,7 @@ import (
 	"io"
 	"slices"
 
+	"github.com/tallymill/tallymill/internal/job"
 	"github.com/tallymill/tallymill/internal/journal"
 	"github.com/tallymill/tallymill/internal/server"
 	"github.com/tallymill/tallymill/mapper"
@@ -24,6 +25,10 @@ type Config struct {
 	Mapper mapper.Config
 	Server server.Config
 	NATS   string // the URL of a server to use instead
+	// Temporary deletes the job from that server in the end.
+	Temporary bool
+	// Tables are those whose rows are wanted: by default, all.
+	Tables []job.Table
 	// Progress, if set, is called as reading starts. It returns a function that
 	// is called when reading ends.
 	Progress func(read func() (done, total int64)) (stop func())
@@ -41,7 +46,7 @@ func (c *Config) Check() error {
 		return errors.New(`the input "-" needs a reader`)
 	case c.NATS != "" && c.Server != server.Config{}:
 		return errors.New("--data and --listen are for the embedded server, so they cannot go with --nats")
-	case c.NATS != "" && c.Mapper.Source == "" && slices.ContainsFunc(c.Inputs, func(name string) bool { return !source.IsPipe(name) }):
+	case c.NATS != "" && c.Mapper.Source == "" && !c.Temporary && slices.ContainsFunc(c.Inputs, func(name string) bool { return !source.IsPipe(name) }):
 		return mapper.ErrNoSource
 	}
 	c.Mapper.Source = cmp.Or(c.Mapper.Source, "local")

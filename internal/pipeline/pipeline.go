@@ -36,6 +36,13 @@ func Run(ctx context.Context, compiled *job.Job, c Config, use func(Results) err
 	if err := checkApart(c); err != nil {
 		return err
 	}
+	if c.Temporary && c.NATS != "" {
+		defer func() {
+			if failure := journal.Delete(context.WithoutCancel(ctx), nc, compiled.Name); !errors.Is(failure, journal.ErrNoJob) {
+				err = errors.Join(err, failure)
+			}
+		}()
+	}
 	j, err := journal.Define(ctx, nc, compiled.Spec, c.Layout)
 	if err != nil {
 		return err
@@ -66,8 +73,11 @@ func Run(ctx context.Context, compiled *job.Job, c Config, use func(Results) err
 			return err
 		}
 		if !c.Follow {
-			defer warn(results.Counters)
+			if err := checkMatched(results.Counters); err != nil {
+				return err
+			}
 		}
+		defer warn(results.Counters)
 		return use(results)
 	})
 	return group.Wait()

@@ -31,7 +31,10 @@ func collect(ctx context.Context, j *journal.Journal, c Config) (r Results, err 
 		return r, err
 	}
 	var keys int64
-	for _, table := range j.Spec.Tables {
+	if c.Tables == nil {
+		c.Tables = j.Spec.Tables
+	}
+	for _, table := range c.Tables {
 		rows, err := reducer.Fetch(ctx, j, table, demand)
 		if err != nil {
 			return r, err

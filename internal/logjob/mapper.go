@@ -1,0 +1,209 @@
+package logjob
+
+import (
+	"strings"
+
+	"github.com/tallymill/tallymill/counters/event"
+	"github.com/tallymill/tallymill/internal/job"
+	"github.com/tallymill/tallymill/internal/raw"
+	"github.com/tallymill/tallymill/internal/tuple"
+	"github.com/tallymill/tallymill/mapper/lines"
+	"github.com/tallymill/tallymill/mapper/parse"
+)
+
+// A mapper runs a plan over blocks. It keeps nothing that points into one.
+type mapper struct {
+	reader
+	plan  *Plan
+	tally *event.Tally
+	block *lines.Block
+
+	watcher                    *watcher
+	lineCounters, wordCounters []*counter
+	tables                     []*tableMapper
+	eachWord                   func(word string)
+	taken                      bool // by a table or a counter, of the current event
+
+	matched int64
+	missing []int64 // by unchecked slot
+	err     error
+
+	_ raw.Padding
+}
+
+func (p *Plan) newMapper(out job.Output) *mapper {
+	m := &mapper{reader: *p.newReader(out.Source), plan: p, tally: out.Tally, missing: padded[int64](len(p.scope.unchecked))}
+	if p.watch != nil {
+		m.watcher = p.watch.newWatcher()
+	}
+	for i := range p.counters {
+		if c := (&counter{counterPlan: &p.counters[i]}); c.perWord {
+			m.wordCounters = append(m.wordCounters, c)
+		} else {
+			m.lineCounters = append(m.lineCounters, c)
+		}
+	}
+	for _, t := range p.tables {
+		m.tables = append(m.tables, t.newMapper(out))
+	}
+	if m.eachWord = m.mapWord; len(m.tables) == 1 && m.tables[0].countsWords() && m.wordCounters == nil && !p.where.perWord {
+		m.eachWord = m.countWord
+	}
+	return m
+}
+
+func (m *mapper) Map(block *lines.Block) error {
+	m.block = block
+	if m.begin(block); block.Framed {
+		for i := range block.Events {
+			m.mapEvent(&block.Events[i])
+		}
+	} else {
+		scanner := block.Lines()
+		for text, more := scanner.Next(); more; text, more = scanner.Next() {
+			m.mapEvent(&lines.Event{Text: text, Offset: scanner.Offset()})
+		}
+	}
+	for _, t := range m.tables {
+		m.fold(t)
+	}
+	return m.err
+}
+
+func (m *mapper) mapEvent(e *lines.Event) {
+	if !m.parse(e) {
+		if blank(e.Text) {
+			m.tally.Builtin[event.Filtered]++
+		} else {
+			m.reject(e, m.parseFailure)
+		}
+		return
+	}
+	// A line that is filtered out still shows how far time has got.
+	timed := m.times == nil || m.readTime()
+	if timed {
+		m.noteMatch()
+	}
+	where := &m.plan.where
+	switch {
+	case !where.perWord && !where.holds(m.row):
+		m.tally.Builtin[event.Filtered]++
+	case !timed:
+		m.reject(e, m.whyUntimed)
+	case m.aggregate():
+		m.tally.Builtin[event.Mapped]++
+	default:
+		m.tally.Builtin[event.Filtered]++
+	}
+}
+
+func blank(text string) bool { return text == "" || text[0] <= ' ' && strings.TrimSpace(text) == "" }
+
+func (m *mapper) parseFailure() string { return m.whyUnparsed(m.plan.scope.names) }
+
+func (m *mapper) reject(e *lines.Event, cause func() string) {
+	m.tally.Reject(event.Unmatched, func() event.Sample {
+		return event.Sample{Origin: m.block.Origin, Offset: e.Offset, Line: e.Text, Cause: cause()}
+	})
+}
+
+func (m *mapper) noteMatch() {
+	if m.matched++; m.times != nil {
+		m.tally.See(m.time)
+	}
+	for i, slot := range m.plan.scope.unchecked {
+		if !m.row[slot].Set {
+			m.missing[i]++
+		}
+	}
+}
+
+// aggregate gives the row to the counters and tables, and reports whether any
+// had a use for it.
+func (m *mapper) aggregate() bool {
+	if m.taken = m.watcher != nil || m.lineCounters != nil; m.watcher != nil {
+		m.watcher.look(m.row)
+	}
+	for _, c := range m.lineCounters {
+		c.count(m.row, m.tally)
+	}
+	if split := m.plan.scope.split; split == nil {
+		m.addToTables()
+	} else {
+		m.taken = m.taken || !m.plan.where.perWord
+		split.each(m.row[split.from].Text, m.eachWord)
+	}
+	for _, t := range m.tables {
+		if t.finishLine(&m.reader, m.tally); t.pending.Full() {
+			m.fold(t)
+		}
+	}
+	return m.taken
+}
+
+func (m *mapper) addToTables() {
+	for _, t := range m.tables {
+		if t.where.holds(m.row) {
+			t.add(&m.reader)
+			m.taken = true
+		}
+	}
+}
+
+func (m *mapper) mapWord(word string) {
+	m.row[wordSlot] = parse.Text(word)
+	m.order++
+	if where := &m.plan.where; !where.perWord || where.holds(m.row) {
+		m.taken = true
+		for _, c := range m.wordCounters {
+			c.count(m.row, m.tally)
+		}
+		m.addToTables()
+	}
+}
+
+// countWord is mapWord for a job that only counts each word.
+func (m *mapper) countWord(word string) {
+	if tuple.Plain(word) {
+		m.tables[0].pending.Add(word, 1)
+	} else {
+		m.mapWord(word)
+	}
+}
+
+func (m *mapper) fold(t *tableMapper) {
+	if err := t.fold(); err != nil {
+		m.err = err
+	}
+}
+
+func (m *mapper) Size() (size int) {
+	for _, t := range m.tables {
+		size += t.combiner.Size()
+	}
+	if m.watcher != nil {
+		size += m.watcher.size
+	}
+	return size
+}
+
+func (m *mapper) Flush() error {
+	m.tally.Take(event.MatchedLines, &m.matched)
+	for i, slot := range m.plan.scope.unchecked {
+		m.tally.Take(event.ID{Group: event.MissingFields, Name: m.plan.scope.names[slot]}, &m.missing[i])
+	}
+	if m.watcher != nil {
+		m.watcher.flush(m.tally)
+	}
+	for _, counters := range [][]*counter{m.lineCounters, m.wordCounters} {
+		for _, c := range counters {
+			c.flush(m.tally)
+		}
+	}
+	for _, t := range m.tables {
+		if err := t.flush(m.tally); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,113 @@
+package logjob
+
+import (
+	"fmt"
+
+	"github.com/tallymill/tallymill/mapper/lines"
+	"github.com/tallymill/tallymill/mapper/parse"
+	"github.com/tallymill/tallymill/mapper/timestamp"
+	"github.com/tallymill/tallymill/reducer/window"
+)
+
+// A reader fills a row from each event, for one goroutine.
+type reader struct {
+	row     row
+	parsers []parser
+	failed  *parser // the one that refused the last event
+
+	timeField *operand
+	times     *timestamp.Reader // nil unless the job needs times
+	time      int64             // of the event, or else of its input
+	order     int64             // tells events of one time apart
+}
+
+type parser struct {
+	parse.Parser
+	*step
+	values []parse.Value
+}
+
+// padded makes a slice that shares no cache line with another worker's.
+func padded[T any](n int) []T { return make([]T, n+16)[8 : 8+n] }
+
+func (p *Plan) newReader(source string) *reader {
+	r := &reader{row: padded[parse.Value](len(p.scope.names)), timeField: p.time}
+	r.row[sourceSlot] = parse.Text(source)
+	for _, st := range p.scope.steps {
+		r.parsers = append(r.parsers, parser{st.format.NewParser(st.wanted), st, padded[parse.Value](len(st.wanted))})
+	}
+	if p.time != nil {
+		r.times = p.framing.Clock.NewReader()
+	}
+	return r
+}
+
+func (r *reader) begin(block *lines.Block) {
+	r.row[fileSlot], r.time = parse.Text(block.Origin), 0
+	if written := block.Input.Written; !written.IsZero() {
+		r.time = written.UnixNano()
+	}
+	if r.times != nil {
+		r.times.Begin(block.Near)
+	}
+	if len(r.parsers) > 0 {
+		if table, ok := r.parsers[0].Parser.(*parse.TableParser); ok {
+			table.SetHeader(block.Header)
+		}
+	}
+}
+
+// parse reports whether an event matches, and if so fills the row.
+func (r *reader) parse(e *lines.Event) bool {
+	row := r.row
+	row[lineSlot], r.order = parse.Text(e.Text), e.Offset
+	row[streamSlot], row[timeSlot] = parse.Value{Text: e.Stream, Set: e.Stream != ""}, parse.Value{Text: e.Time, Set: e.Time != ""}
+	for i := range r.parsers {
+		p := &r.parsers[i]
+		if from := row[p.from]; !from.Set || !p.Parse(from.Text, p.values) {
+			if !p.optional {
+				r.failed = p
+				return false
+			}
+			clear(p.values)
+		}
+		for _, c := range p.copies {
+			if v := &p.values[c.value]; v.Set || !c.ifSet {
+				row[c.slot] = *v
+			}
+		}
+	}
+	return true
+}
+
+// whyUnparsed says where parse stopped.
+func (r *reader) whyUnparsed(names []string) string {
+	p, in := r.failed, ""
+	if p.from != lineSlot {
+		if in = " of field " + names[p.from]; !r.row[p.from].Set {
+			return fmt.Sprintf("it has no field %s for %s to read", names[p.from], p.title)
+		}
+	}
+	at, cause := p.Explain(r.row[p.from].Text)
+	return fmt.Sprintf("%s stops at byte %d%s: %s", p.title, at, in, cause)
+}
+
+// readTime reports whether the event has a time, and if so keeps that.
+func (r *reader) readTime() (ok bool) {
+	if value := r.timeField.text(r.row); value.Set {
+		r.time, ok = r.times.Read(value.Text)
+	}
+	return ok && window.InRange(r.time)
+}
+
+// whyUntimed says what readTime lacked.
+func (r *reader) whyUntimed() string {
+	value := r.timeField.text(r.row)
+	if !value.Set {
+		return fmt.Sprintf("it has no %s; name the field that holds its time with --time", r.timeField.form)
+	}
+	if _, ok := r.times.Read(value.Text); ok {
+		return fmt.Sprintf("its time %q is not between the years 1700 and 2240", value.Text)
+	}
+	return r.times.Explain(value.Text)
+}
