@@ -3,6 +3,8 @@ package cli
 import (
 	"os"
 	"runtime/debug"
+
+	"github.com/tallymill/tallymill/internal/raw"
 )
 
 // ballast is never touched, so it takes no memory. It makes the collector treat
@@ -16,5 +18,6 @@ func tuneCollector() {
 	if os.Getenv("GOGC") == "" && os.Getenv("GOMEMLIMIT") == "" {
 		debug.SetGCPercent(40)
 		ballast = make([]byte, 96<<20)
+		raw.AdviseHeap(512 << 20)
 	}
 }

@@ -1,6 +1,8 @@
 package logjob
 
 import (
+	"slices"
+
 	"github.com/vmihailenco/msgpack/v5"
 
 	"github.com/tallymill/tallymill/counters/event"
@@ -19,9 +21,13 @@ type rows struct {
 	columns []states
 	count   uint32
 	inputs  int64
+	// Adding a column at a time lets the cache misses overlap.
+	unadded []addition
 
 	_ raw.Padding
 }
+
+type addition struct{ row, input uint32 }
 
 // states is one aggregate's state in each row.
 type states interface {
@@ -29,7 +35,7 @@ type states interface {
 	take(r *reader)
 	dropInputs()
 	grow()
-	add(row uint32, input int64)
+	add(all []addition)
 	merge(row uint32, from *wire.Reader) error
 	encode(e *msgpack.Encoder, row uint32) error
 	result(e *msgpack.Encoder, row uint32) error
@@ -68,7 +74,18 @@ func (r *rows) take(from *reader) (input int64) {
 	return r.inputs - 1
 }
 
+func (r *rows) settle() {
+	if len(r.unadded) > 0 {
+		for _, c := range r.columns {
+			c.add(r.unadded)
+		}
+		r.unadded = r.unadded[:0]
+	}
+}
+
+// dropInputs must follow each fold.
 func (r *rows) dropInputs() {
+	r.settle()
 	for _, c := range r.columns {
 		c.dropInputs()
 	}
@@ -79,12 +96,11 @@ func (r *rows) Add(row *uint32, input int64) {
 	if *row == 0 {
 		*row = r.grow()
 	}
-	for _, c := range r.columns {
-		c.add(*row, input)
-	}
+	r.unadded = append(r.unadded, addition{*row, uint32(input)})
 }
 
 func (r *rows) encode(e *msgpack.Encoder, row *uint32) error {
+	r.settle()
 	err := e.EncodeArrayLen(len(r.columns))
 	for i := 0; i < len(r.columns) && err == nil; i++ {
 		err = r.columns[i].encode(e, *row)
@@ -151,11 +167,14 @@ func (m merger) Add(row *uint32, encoded []byte) {
 // it is text.
 type source[V any] func(r *reader) (value V, length int, ok bool)
 
+const pageSize = 128
+
 // typed is the states of an aggregate.
 type typed[V, S, R any] struct {
 	aggregate agg.Aggregate[V, S, R]
 	source    source[V]
-	states    []S
+	pages     []*[pageSize]S // so that growing copies nothing
+	rows      uint32
 	inputs    []input[V]
 	other     S // being merged, and
 	last      R // being encoded: as variables, they would be allocated each time
@@ -193,30 +212,38 @@ func (t *typed[V, S, R]) take(r *reader) {
 
 func (t *typed[V, S, R]) dropInputs() { t.inputs, t.longest = t.inputs[:0], 0 }
 
-func (t *typed[V, S, R]) grow() { t.states = append(t.states, *new(S)) }
+func (t *typed[V, S, R]) state(row uint32) *S { return &t.pages[row/pageSize][row%pageSize] }
 
-func (t *typed[V, S, R]) add(row uint32, i int64) {
-	if in := &t.inputs[i]; in.ok {
-		t.aggregate.Add(&t.states[row], in.value)
-		t.added, t.length = t.added+1, t.length+t.longest
+func (t *typed[V, S, R]) grow() {
+	if t.rows++; int(t.rows) > len(t.pages)*pageSize {
+		t.pages = append(t.pages, new([pageSize]S))
 	}
+}
+
+func (t *typed[V, S, R]) add(all []addition) {
+	for _, a := range all {
+		if in := &t.inputs[a.input]; in.ok {
+			t.aggregate.Add(t.state(a.row), in.value)
+		}
+	}
+	t.added, t.length = t.added+int64(len(all)), t.length+len(all)*t.longest
 }
 
 func (t *typed[V, S, R]) merge(row uint32, from *wire.Reader) error {
 	t.other = *new(S)
 	err := wire.Read(from, &t.other)
 	if err == nil {
-		t.aggregate.Merge(&t.states[row], t.other)
+		t.aggregate.Merge(t.state(row), t.other)
 	}
 	return err
 }
 
 func (t *typed[V, S, R]) encode(e *msgpack.Encoder, row uint32) error {
-	return wire.Write(e, &t.states[row])
+	return wire.Write(e, t.state(row))
 }
 
 func (t *typed[V, S, R]) result(e *msgpack.Encoder, row uint32) error {
-	t.last = t.aggregate.Result(t.states[row])
+	t.last = t.aggregate.Result(*t.state(row))
 	return wire.Write(e, &t.last)
 }
 
@@ -232,7 +259,10 @@ func (t *typed[V, S, R]) bytes(n int) int {
 }
 
 func (t *typed[V, S, R]) reset() (skipped int64) {
-	clear(t.states)
-	skipped, t.states, t.added, t.skipped, t.length = t.skipped, t.states[:1], 0, 0, 0
+	t.pages = slices.Delete(t.pages, int(t.rows+pageSize-1)/pageSize, len(t.pages))
+	for _, page := range t.pages {
+		clear(page[:])
+	}
+	skipped, t.rows, t.added, t.skipped, t.length = t.skipped, 1, 0, 0, 0
 	return skipped
 }

@@ -3,6 +3,7 @@ package raw
 
 import (
 	"encoding/binary"
+	"runtime"
 	"unsafe"
 )
 
@@ -55,6 +56,14 @@ func Huge[T any](n int) []T {
 		adviseHuge(start&^(hugePage-1), (start+size+hugePage-1)&^(hugePage-1))
 	}
 	return s
+}
+
+// AdviseHeap asks for huge pages under the next so many bytes that the heap
+// grows by, which spares a short run most of its page faults. It maps that much
+// without touching it, and frees it again.
+func AdviseHeap(size int) {
+	runtime.KeepAlive(Huge[byte](size))
+	runtime.GC()
 }
 
 const hugePage = 2 << 20

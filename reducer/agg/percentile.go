@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"fmt"
 	"math"
+	"math/bits"
 	"slices"
 	"strconv"
 
@@ -83,13 +84,16 @@ func (s *PercentileState) widen(least, greatest float64, n uint64) bool {
 
 func (s *PercentileState) addToBin(key uint32, n uint64) {
 	s.reserve(s.used + 1)
-	i := int(uint64(key*0x9e3779b9) * uint64(len(s.bins)) >> 32) // spreads neighbours evenly
-	for s.bins[i].key != key {
+	// Keys come in runs, which lie side by side without a collision. One that
+	// does collide must jump clear of the run.
+	mask := uint32(len(s.bins) - 1)
+	i := key & mask
+	for step := key*0x9e3779b9>>12 | 1; s.bins[i].key != key; {
 		if s.bins[i].count == 0 {
 			s.bins[i].key = key
 			s.used++
-		} else if i++; i == len(s.bins) {
-			i = 0
+		} else {
+			i = (i + step) & mask
 		}
 	}
 	s.bins[i].count += n
@@ -103,7 +107,7 @@ func (s *PercentileState) reserve(bins int) {
 
 func (s *PercentileState) grow(bins int) {
 	old := s.bins
-	s.bins, s.used = make([]bin, max(4, bins*4/3+1, 2*len(old))), 0
+	s.bins, s.used = make([]bin, max(4, 1<<bits.Len(uint(bins*4/3)))), 0
 	s.addBins(old)
 }
 
