@@ -6,13 +6,11 @@ import (
 	"fmt"
 	"maps"
 	"math/rand/v2"
-	"strconv"
 	"strings"
 	"sync"
 	"testing"
 	"time"
 
-	"github.com/nats-io/nats.go"
 	"github.com/vmihailenco/msgpack/v5"
 	"github.com/zeebo/xxh3"
 	"golang.org/x/sync/errgroup"
@@ -132,24 +130,11 @@ func (h *hooked) Next(ctx context.Context, buffer *lines.Buffer) (lines.Block, e
 }
 
 // tear stores a commit without its marker.
-func tear(bed *testbed.Bed, id string) error {
+func tear(ctx context.Context, bed *testbed.Bed) error {
 	counts := event.Event{Deltas: []event.Delta{{ID: event.ID{Group: "Seen", Name: "Words"}, Value: 1000}}}
-	messages := []*nats.Msg{
-		{Subject: bed.Subject("shuffle.0"), Data: wire.Marshal([]any{"words", map[string]int{"torn": 1}})},
-		{Subject: bed.Subject("counters"), Data: wire.Marshal(counts)},
-	}
-	for i, m := range messages {
-		m.Header = nats.Header{"Nats-Batch-Id": {id}, "Nats-Batch-Sequence": {strconv.Itoa(i + 1)}}
-	}
-	messages[1].Header.Set("Nats-Batch-Commit", "1")
-	if err := bed.NATS.PublishMsg(messages[0]); err != nil {
-		return err
-	}
-	ack, err := bed.NATS.RequestMsg(messages[1], time.Minute)
-	if err == nil && bytes.Contains(ack.Data, []byte(`"error"`)) {
-		err = fmt.Errorf("the torn commit was not stored: %s", ack.Data)
-	}
-	return err
+	return testbed.Tear(ctx, bed.Journal,
+		journal.Entry{Subject: "shuffle.0", Parts: [][]byte{wire.Marshal([]any{"words", map[string]int{"torn": 1}})}},
+		journal.Entry{Subject: "counters", Parts: [][]byte{wire.Marshal(counts)}})
 }
 
 func TestATornCommitChangesNothing(t *testing.T) {
@@ -157,12 +142,12 @@ func TestATornCommitChangesNothing(t *testing.T) {
 	bed.Reduce()
 	testbed.Check(t, bed.Map(&hooked{Source: open(), before: func(block int) {
 		if block%10 == 0 {
-			if err := tear(bed, fmt.Sprint("torn", block)); err != nil {
+			if err := tear(t.Context(), bed); err != nil {
 				t.Error(err)
 			}
 		}
 	}}, smallCommits))
-	testbed.Check(t, tear(bed, "last"))
+	testbed.Check(t, tear(t.Context(), bed))
 	input.check(t, bed.Results())
 }
 

@@ -36,3 +36,19 @@ func TestASeriesComesOldestFirst(t *testing.T) {
 		}
 	}
 }
+
+func TestRotationNames(t *testing.T) {
+	for _, name := range []string{
+		"app.log", "app.log.1", "app.log.12.gz", "app.log.zst", "app.1.log", "app.log-20240131", "app.log-2024013112.gz",
+		"app.log.2024-01-31", "app.log.20240131-101500", "app-2024-01-31T10-15-00.000.log.gz",
+	} {
+		if got := Unrotated("/logs.1/" + name); got != "/logs.1/app.log" {
+			t.Errorf("%s is taken for a rotation name of %s", name, got)
+		}
+	}
+	for _, name := range []string{"host-1.log", "app2.log", "app.log.bak", "2024-01-31.log", ".1"} {
+		if got := Unrotated(name); got != name {
+			t.Errorf("%s is taken for a rotation name of %s", name, got)
+		}
+	}
+}

@@ -3,9 +3,6 @@ package tail
 import (
 	"encoding/binary"
 	"io/fs"
-	"path/filepath"
-	"regexp"
-	"strings"
 
 	"github.com/zeebo/xxh3"
 
@@ -94,27 +91,4 @@ func hashTail(tail []byte) uint64 {
 		return 0
 	}
 	return xxh3.Hash(tail)
-}
-
-// unpacked returns the path that a file had before it was compressed.
-func unpacked(path string) string {
-	if source.IsArchive(path) {
-		return strings.TrimSuffix(path, filepath.Ext(path))
-	}
-	return path
-}
-
-// rotation matches a number or a date, last in a name or before its extension.
-var rotation = regexp.MustCompile(`(?:[._-](?:19|20)\d\d[._-]?\d\d[._-]?\d\d(?:[\dT:._-]*\d)?Z?|\.\d+)(\.[A-Za-z]\w*)?$`)
-
-// unrotated returns the path that path is a rotation name of, or else path.
-func unrotated(path string) string {
-	dir, name := filepath.Split(unpacked(path))
-	if m := rotation.FindStringSubmatchIndex(name); m != nil && m[0] > 0 {
-		if m[2] < 0 {
-			return dir + name[:m[0]]
-		}
-		return dir + name[:m[0]] + name[m[2]:]
-	}
-	return dir + name
 }

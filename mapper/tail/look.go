@@ -117,7 +117,7 @@ func (v *survey) list(dir string) *listing {
 			l.links[e.Name()] = true
 		} else if e.Type().IsRegular() {
 			l.names = append(l.names, e.Name())
-			for _, home := range []string{unrotated(e.Name()), unpacked(e.Name())} {
+			for _, home := range []string{source.Unrotated(e.Name()), source.Unpacked(e.Name())} {
 				if home != e.Name() {
 					home = filepath.Join(l.real, home)
 					l.rotated[home] = append(l.rotated[home], filepath.Join(l.real, e.Name()))
@@ -132,7 +132,7 @@ func (v *survey) add(path string, info fs.FileInfo) *sighting {
 	inode := source.InodeOf(info)
 	s := v.inodes[inode]
 	if s == nil {
-		s = &sighting{stamp: stampOf(info), inode: inode, path: path, family: unrotated(path)}
+		s = &sighting{stamp: stampOf(info), inode: inode, path: path, family: source.Unrotated(path)}
 		v.seen, v.inodes[inode] = append(v.seen, s), s
 	}
 	return s

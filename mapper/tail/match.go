@@ -8,7 +8,6 @@ import (
 	"math/bits"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/tallymill/tallymill/mapper/source"
@@ -46,7 +45,7 @@ type sighting struct {
 	stamp
 	inode   source.Inode
 	path    string // without symbolic links
-	family  string // unrotated(path)
+	family  string // source.Unrotated(path)
 	name    string // that the inputs give it, if they do
 	adrift  bool   // held open, but no longer to be found; path is its last
 	moving  bool   // no longer at path by the end of the survey
@@ -79,16 +78,7 @@ func olderFirst(a, b *sighting) int {
 		}
 		return -1
 	}
-	return cmp.Or(cmp.Compare(a.Written, b.Written), cmp.Compare(b.number(), a.number()), strings.Compare(a.path, b.path))
-}
-
-// number returns the 2 of app.log.2.gz.
-func (s *sighting) number() uint64 {
-	n, err := strconv.ParseUint(strings.TrimPrefix(filepath.Ext(unpacked(s.path)), "."), 10, 16)
-	if err != nil {
-		return 0
-	}
-	return n
+	return cmp.Or(cmp.Compare(a.Written, b.Written), cmp.Compare(source.RotationNumber(b.path), source.RotationNumber(a.path)), strings.Compare(a.path, b.path))
 }
 
 // A matcher decides which entry each file continues.
@@ -115,7 +105,7 @@ func match(entries []*entry, seen []*sighting) {
 		if s.live() || s.adrift || s.moving {
 			m.originals[s.family] = append(m.originals[s.family], s)
 		}
-		m.packable[unpacked(s.path)] = append(m.packable[unpacked(s.path)], s)
+		m.packable[source.Unpacked(s.path)] = append(m.packable[source.Unpacked(s.path)], s)
 		if s.entry == nil {
 			rest = append(rest, s)
 		}
@@ -128,7 +118,7 @@ func match(entries []*entry, seen []*sighting) {
 	for _, rule := range []func(*sighting){
 		func(s *sighting) { m.waitFor(s, func(o *sighting) bool { return o.entry != nil && !o.adrift }) },
 		func(s *sighting) {
-			m.adopt(s, func(e *entry) bool { return e.Home == s.family || unrotated(e.Path) == s.family })
+			m.adopt(s, func(e *entry) bool { return e.Home == s.family || source.Unrotated(e.Path) == s.family })
 		},
 		func(s *sighting) { m.adopt(s, func(e *entry) bool { return e.Place.Offset > 0 || m.holder[e] != nil }) },
 		func(s *sighting) { m.waitFor(s, func(o *sighting) bool { return o.wanted || o.entry != nil }) },
@@ -243,7 +233,7 @@ func (m *matcher) adoptShort(s *sighting) {
 	if !s.wanted || s.live() {
 		return
 	}
-	for _, e := range slices.Concat(m.cut[s.family], m.cut[unpacked(s.path)]) {
+	for _, e := range slices.Concat(m.cut[s.family], m.cut[source.Unpacked(s.path)]) {
 		if m.holder[e] == nil && e.Path != s.path && s.starts() != "" && strings.HasPrefix(e.Mark.Starts, s.starts()) &&
 			s.size() < e.Mark.Offset && s.failure() == nil {
 			m.give(e, s, fallsShort)
@@ -257,8 +247,8 @@ func (m *matcher) waitFor(s *sighting, original func(*sighting) bool) {
 	if s.live() && len(m.packable[s.path]) == 1 || !s.wanted && len(m.orphans) == 0 {
 		return
 	}
-	for _, o := range slices.Concat(m.originals[s.family], m.packable[unpacked(s.path)]) {
-		packing := unpacked(s.path) == unpacked(o.path) && s.path != o.path
+	for _, o := range slices.Concat(m.originals[s.family], m.packable[source.Unpacked(s.path)]) {
+		packing := source.Unpacked(s.path) == source.Unpacked(o.path) && s.path != o.path
 		related := o.live() && s.path != o.path || (o.adrift || o.moving) && !s.adrift && !s.moving && !s.live() ||
 			packing && (o.entry != nil || source.IsArchive(s.path))
 		if related && o.verdict != waits && original(o) && copies(s, o, packing) {

@@ -42,12 +42,12 @@ func TestMatch(t *testing.T) {
 	} {
 		var entries []*entry
 		fields(tc.stored, func(path string, inode source.Inode, text string) {
-			e := &entry{lineage: lineage{Home: unrotated(path)}, Path: path, Inode: inode, Mark: endOf(textOf(text))}
+			e := &entry{lineage: lineage{Home: source.Unrotated(path)}, Path: path, Inode: inode, Mark: endOf(textOf(text))}
 			e.Place.Offset, entries = e.Mark.Offset, append(entries, e)
 		})
 		var seen []*sighting
 		fields(tc.seen, func(path string, inode source.Inode, text string) {
-			seen = append(seen, &sighting{text: textOf(text), stamp: stamp{int64(len(text)), 1}, inode: inode, path: path, family: unrotated(path), wanted: true})
+			seen = append(seen, &sighting{text: textOf(text), stamp: stamp{int64(len(text)), 1}, inode: inode, path: path, family: source.Unrotated(path), wanted: true})
 		})
 		match(entries, seen)
 		var got []string
@@ -60,22 +60,6 @@ func TestMatch(t *testing.T) {
 		}
 		if got := strings.Join(got, " "); got != tc.want {
 			t.Errorf("%s: got %q, want %q", tc.name, got, tc.want)
-		}
-	}
-}
-
-func TestRotationNames(t *testing.T) {
-	for _, name := range []string{
-		"app.log", "app.log.1", "app.log.12.gz", "app.log.zst", "app.1.log", "app.log-20240131", "app.log-2024013112.gz",
-		"app.log.2024-01-31", "app.log.20240131-101500", "app-2024-01-31T10-15-00.000.log.gz",
-	} {
-		if got := unrotated("/logs.1/" + name); got != "/logs.1/app.log" {
-			t.Errorf("%s is taken for a rotation name of %s", name, got)
-		}
-	}
-	for _, name := range []string{"host-1.log", "app2.log", "app.log.bak", "2024-01-31.log", ".1"} {
-		if got := unrotated(name); got != name {
-			t.Errorf("%s is taken for a rotation name of %s", name, got)
 		}
 	}
 }

@@ -81,7 +81,7 @@ func (s *Source) scanOnce() (again bool) {
 		}
 	}
 	for _, f := range owners {
-		again = s.miss(f, unsure[unrotated(f.Path)]) || again
+		again = s.miss(f, unsure[source.Unrotated(f.Path)]) || again
 	}
 	s.forget()
 	s.arrange()

@@ -29,10 +29,10 @@ func (s *Source) reshuffled(v *survey) map[string]bool {
 		delete(s.names, seen.inode)
 	}
 	for _, path := range s.names {
-		families[unrotated(path)] = true
+		families[source.Unrotated(path)] = true
 	}
 	for _, path := range v.vanished {
-		families[unrotated(path)] = true
+		families[source.Unrotated(path)] = true
 	}
 	s.names = names
 	return families
@@ -125,7 +125,7 @@ func (s *Source) lineages(v *survey) map[*sighting]lineage {
 	}
 	lineages := make(map[*sighting]lineage, len(v.seen))
 	for _, seen := range v.seen {
-		home, name := unpacked(seen.path), unpacked(seen.name)
+		home, name := source.Unpacked(seen.path), source.Unpacked(seen.name)
 		if _, ok := known[seen.family]; ok {
 			home = seen.family
 		} else if live := v.paths[seen.family]; live != nil {
