@@ -34,7 +34,7 @@ line. The exit status is 0 only when all lines are stored.`,
 			}
 			host, _ := os.Hostname() // an origin only labels the lines
 			origin = cmp.Or(origin, host, "send")
-			if err := format.Check(); err != nil {
+			if err := cmp.Or(format.Check(), send.CheckOrigin(origin)); err != nil {
 				return usageError{err}
 			}
 			if len(inputs) == 0 {

@@ -32,6 +32,9 @@ locks its folder, and refuses input before the disk is full.`,
 			if c.Data == "" || c.Listen == "" {
 				return usagef("the server needs --data, a folder for its streams, and an address to --listen on")
 			}
+			if err := c.Check(); err != nil {
+				return usageError{err}
+			}
 			srv, err := server.Start(c)
 			if err != nil {
 				return err

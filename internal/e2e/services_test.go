@@ -219,9 +219,18 @@ func TestRunWithDataAddsOnlyWhatIsNew(t *testing.T) {
 	s.prints(run+"a.log", "a\t3\nb\t1\n")
 	s.feed("b\n", run) // a pipe has no position, so all of it is new
 	s.feed("b\n", run+"--follow")
-	s.refuses(run+".", 1, "the input takes in the data folder state")
+	s.prints(run+".", "a\t3\nb\t3\n")
+	s.refuses(run+"state", 1, "a Tallymill data folder cannot be input")
 	s.prints(run+"a.log", "a\t3\nb\t3\n")
 	s.prints("tallymill jobs list --data state", "wordcount\n")
+}
+
+func TestAMalformedOriginOrAddressIsWrongUsage(t *testing.T) {
+	t.Parallel()
+	s := newSandbox(t)
+	s.refuses("tallymill send wordcount --origin a..b --nats %", 2, "cannot be part of a subject")
+	s.refuses("tallymill server --data state --listen 4222", 2, "give HOST:PORT")
+	s.refuses("tallymill run wordcount --listen 127.0.0.1:65536", 2, "give HOST:PORT")
 }
 
 func TestRunFollowsAndListensUntilStopped(t *testing.T) {

@@ -52,7 +52,7 @@ func (c *Config) Check() error {
 	c.Mapper.Source = cmp.Or(c.Mapper.Source, "local")
 	c.Layout.Durable = c.NATS != "" || c.Server.Data != ""
 	c.Layout.FitLines(c.Format.Limit)
-	return cmp.Or(c.Mapper.Check(), c.Layout.Check(), c.Format.Check())
+	return cmp.Or(c.Mapper.Check(), c.Layout.Check(), c.Format.Check(), c.Server.Check())
 }
 
 // unwatched reports whether nothing can see or outlast the run before its end.

@@ -2,9 +2,6 @@ package pipeline
 
 import (
 	"context"
-	"fmt"
-	"os"
-	"slices"
 	"time"
 
 	"github.com/nats-io/nuid"
@@ -45,21 +42,6 @@ func openInput(c Config) (in *input, err error) {
 		in.resumed, err = tail.New(tail.Config{Inputs: files, Format: c.Format})
 	}
 	return in, err
-}
-
-// checkApart refuses inputs that take in the data folder, which must exist.
-func checkApart(c Config) error {
-	if c.Server.Data == "" {
-		return nil
-	}
-	own, _ := source.Find([]string{c.Server.Data}) // what cannot be listed is not read either
-	files, _ := source.Find(c.Inputs)
-	for _, f := range files {
-		if slices.ContainsFunc(own, func(o source.File) bool { return os.SameFile(o.Info, f.Info) }) {
-			return fmt.Errorf("the input takes in the data folder %s; keep that elsewhere, or start its name with _ or a dot", c.Server.Data)
-		}
-	}
-	return nil
 }
 
 func (in *input) run(ctx context.Context, s mapper.Service, c Config) error {

@@ -33,9 +33,6 @@ func Run(ctx context.Context, compiled *job.Job, c Config, use func(Results) err
 		return err
 	}
 	defer func() { err = errors.Join(err, disconnect()) }()
-	if err := checkApart(c); err != nil {
-		return err
-	}
 	if c.Temporary && c.NATS != "" {
 		defer func() {
 			if failure := journal.Delete(context.WithoutCancel(ctx), nc, compiled.Name); !errors.Is(failure, journal.ErrNoJob) {

@@ -39,11 +39,19 @@ const (
 
 var validOrigin = regexp.MustCompile(`^[^.*>\pZ\pC\x{fffd}]+(\.[^.*>\pZ\pC\x{fffd}]+)*$`)
 
+// CheckOrigin returns an error unless origin can end a subject.
+func CheckOrigin(origin string) error {
+	if len(origin) > maxOrigin || !validOrigin.MatchString(origin) {
+		return fmt.Errorf("the origin %q cannot be part of a subject; give a name such as web-1.example, of up to %d bytes, without spaces, * or >", origin, maxOrigin)
+	}
+	return nil
+}
+
 // Send publishes the lines of src, and returns nil once all are stored. It
 // waits while the input is full or the server away. The caller closes src.
 func Send(ctx context.Context, j *journal.Journal, src source.Source, origin string, options Options) (Report, error) {
-	if len(origin) > maxOrigin || !validOrigin.MatchString(origin) {
-		return Report{}, fmt.Errorf("the origin %q cannot be part of a subject; give a name such as web-1.example, of up to %d bytes, without spaces, * or >", origin, maxOrigin)
+	if err := CheckOrigin(origin); err != nil {
+		return Report{}, err
 	}
 	w, err := newWindow(j, origin, options)
 	if err != nil {

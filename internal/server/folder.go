@@ -13,10 +13,12 @@ import (
 	"github.com/gofrs/flock"
 )
 
+// FormatFile is the file by which a data folder is known.
+const FormatFile = "tallymill.format"
+
 const (
-	lockFile   = "tallymill.lock"
-	formatFile = "tallymill.format"
-	format     = "1"
+	lockFile = "tallymill.lock"
+	format   = "1"
 	// lockWait allows for a killed process, which holds its lock until it has quite gone.
 	lockWait = 2 * time.Second
 )
@@ -62,7 +64,7 @@ func (f *folder) take() error {
 	if fresh, err := f.check(); err != nil || !fresh {
 		return err
 	}
-	file, err := os.OpenFile(filepath.Join(f.path, formatFile), os.O_WRONLY|os.O_CREATE|os.O_SYNC, 0o600)
+	file, err := os.OpenFile(filepath.Join(f.path, FormatFile), os.O_WRONLY|os.O_CREATE|os.O_SYNC, 0o600)
 	if err != nil {
 		return err
 	}
@@ -76,7 +78,7 @@ func (f *folder) check() (fresh bool, err error) {
 	if err != nil {
 		return false, err
 	}
-	content, err := os.ReadFile(filepath.Join(f.path, formatFile))
+	content, err := os.ReadFile(filepath.Join(f.path, FormatFile))
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return false, err
 	}
@@ -88,7 +90,7 @@ func (f *folder) check() (fresh bool, err error) {
 		return false, fmt.Errorf("it has format version %.20q, and this Tallymill reads version %s; use the release that wrote it, or a later one", version, format)
 	}
 	for _, e := range entries {
-		if name := e.Name(); name != lockFile && name != formatFile && name != "lost+found" {
+		if name := e.Name(); name != lockFile && name != FormatFile && name != "lost+found" {
 			return false, fmt.Errorf("it holds %q and is not Tallymill's; name a new or empty folder", name)
 		}
 	}

@@ -28,6 +28,12 @@ type Config struct {
 	Listen string
 }
 
+// Check returns an error if c's address is malformed.
+func (c Config) Check() error {
+	_, err := parseAddress(c.Listen)
+	return err
+}
+
 // A Server is a running nats-server with JetStream.
 type Server struct {
 	folder  *folder

@@ -10,6 +10,8 @@ import (
 	"syscall"
 
 	"github.com/bmatcuk/doublestar/v4"
+
+	"github.com/tallymill/tallymill/internal/server"
 )
 
 // Stdin is the name that stands for standard input.
@@ -41,9 +43,10 @@ func InodeOf(info fs.FileInfo) Inode {
 //
 // An input is a file, a directory, which stands for all files below it, or a
 // glob, in which ** matches any depth. As in Hadoop, directories and wildcards
-// pass over names that start with _ or a dot.
+// pass over names that start with _ or a dot. They also pass over a server's
+// data folder, which it is an error to name.
 func Find(inputs []string) ([]File, []error) {
-	f := finder{seen: map[Inode]bool{}}
+	f := finder{seen: map[Inode]bool{}, data: map[string]bool{}}
 	for _, input := range inputs {
 		_, err := os.Stat(input)
 		switch {
@@ -62,6 +65,7 @@ type finder struct {
 	files []File
 	errs  []error
 	seen  map[Inode]bool
+	data  map[string]bool // whether a directory is, or is in, a data folder
 }
 
 func (f *finder) glob(pattern string) {
@@ -100,7 +104,7 @@ func hiddenParts(path string) (n int) {
 }
 
 // add adds a file or a directory. A pipe or a device is read only if named;
-// add reports false if it passed over one.
+// add reports false if it passed over the path.
 func (f *finder) add(path string, named bool) bool {
 	info, err := os.Stat(path)
 	if err != nil {
@@ -108,6 +112,16 @@ func (f *finder) add(path string, named bool) bool {
 		return true
 	}
 	if !named && !info.IsDir() && !info.Mode().IsRegular() {
+		return false
+	}
+	dir := path
+	if !info.IsDir() {
+		dir = filepath.Dir(path)
+	}
+	if f.inData(dir) {
+		if named {
+			f.errs = append(f.errs, PathError(path, errData))
+		}
 		return false
 	}
 	if inode := InodeOf(info); !f.seen[inode] {
@@ -119,6 +133,19 @@ func (f *finder) add(path string, named bool) bool {
 		}
 	}
 	return true
+}
+
+var errData = errors.New("a Tallymill data folder cannot be input; keep the input outside it")
+
+// inData reports whether dir, or a directory on the path to it, is a data folder.
+func (f *finder) inData(dir string) bool {
+	in, known := f.data[dir]
+	if !known {
+		_, err := os.Lstat(filepath.Join(dir, server.FormatFile))
+		in = err == nil || dir != filepath.Dir(dir) && filepath.Base(dir) != ".." && f.inData(filepath.Dir(dir))
+		f.data[dir] = in
+	}
+	return in
 }
 
 func (f *finder) addEntries(path string) {

@@ -10,6 +10,7 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/tallymill/tallymill/internal/server"
 	"github.com/tallymill/tallymill/internal/testbed"
 	"github.com/tallymill/tallymill/mapper/source"
 )
@@ -64,5 +65,22 @@ func TestFind(t *testing.T) {
 	}
 	if _, errs := source.Find([]string{"loop/**/*.log"}); !errors.Is(errors.Join(errs...), syscall.ELOOP) {
 		t.Errorf("two stars in a loop of links gave the errors %v", errs)
+	}
+}
+
+func TestFindKeepsOutOfADataFolder(t *testing.T) {
+	t.Chdir(filepath.Dir(testbed.File(t, "a.log", "")))
+	srv, err := server.Start(server.Config{Data: "state"})
+	testbed.Check(t, err)
+	testbed.Check(t, errors.Join(srv.Close(), os.MkdirAll("state/deep", 0o700), os.WriteFile("state/deep/1.blk", nil, 0o600)))
+	for _, input := range []string{".", "*", "**", "**/*.*"} {
+		if files, errs := source.Find([]string{input}); len(files) != 1 || files[0].Path != "a.log" || errs != nil {
+			t.Errorf("%s gives %v, %v", input, files, errs)
+		}
+	}
+	for _, input := range []string{"state", "state/deep/1.blk"} {
+		if files, errs := source.Find([]string{input}); files != nil || len(errs) != 1 || !strings.Contains(errs[0].Error(), "data folder") {
+			t.Errorf("%s gives %v, %v", input, files, errs)
+		}
 	}
 }
