@@ -25,7 +25,7 @@ import (
 
 // A servedJob is a job that the tallymill binary runs as services.
 type servedJob struct {
-	arg  string // JOB on the command line
+	arg  string // JOB on the command line; a file is in the checkout
 	name string // as it is stored
 }
 
@@ -52,6 +52,9 @@ type member struct {
 
 // withFleet calls use once a server, a reducer and an aggregator are at work.
 func (l *lab) withFleet(ctx context.Context, job servedJob, use func(*fleet) error) (err error) {
+	if filepath.Ext(job.arg) != "" {
+		job.arg = filepath.Join(l.root, job.arg)
+	}
 	f := &fleet{servedJob: job}
 	if f.binary, err = l.build(ctx, builtIn.pkg); err != nil {
 		return err

@@ -20,6 +20,7 @@ import (
 type input struct {
 	path    string
 	files   []string // all that path holds, for peers that cannot walk it
+	list    string   // the path of the watch words, if any
 	bytes   int64
 	resized bool // not the size that the targets are set for
 }

@@ -16,7 +16,7 @@ import (
 //go:embed peers
 var scripts embed.FS
 
-const duckDB = "DuckDB"
+const duckDB, mtail = "DuckDB", "mtail"
 
 // A peer is another program that can do our jobs.
 type peer struct {
@@ -31,6 +31,7 @@ type peer struct {
 var peerFinders = map[string]func(context.Context, *lab) (peer, error){
 	"duckdb": findDuckDB,
 	"mawk":   findMawk,
+	"mtail":  findMtail,
 }
 
 // errAbsent is a finder's way to say that the benchmark can go on without its peer.
@@ -47,8 +48,9 @@ func findDuckDB(ctx context.Context, l *lab) (peer, error) {
 SET threads = %d;
 SET preserve_insertion_order = false;
 SET VARIABLE input = [%s];
+SET VARIABLE watch = %s;
 SET VARIABLE output = %s;
-%s`, runtime.GOMAXPROCS(0), sqlStrings(in.files...), sqlStrings(output), script))
+%s`, runtime.GOMAXPROCS(0), sqlStrings(in.files...), sqlStrings(in.list), sqlStrings(output), script))
 		return cmd
 	}
 	return peer{name: duckDB, ext: ".sql", command: command}, nil
@@ -87,4 +89,19 @@ func findMawk(context.Context, *lab) (peer, error) {
 		return cmd
 	}
 	return peer{name: "mawk", ext: ".awk", slow: true, command: command}, nil
+}
+
+func findMtail(_ context.Context, l *lab) (peer, error) {
+	binary, err := exec.LookPath("mtail")
+	if err != nil {
+		return peer{}, errAbsent
+	}
+	command := func(ctx context.Context, script string, in input, _ string) *exec.Cmd {
+		program := filepath.Join(l.scratch, "job.mtail")
+		cmd := exec.CommandContext(ctx, binary, "-one_shot", "-one_shot_format", "prometheus", "-address", "127.0.0.1", "-port", "0",
+			"-logtostderr", "-emit_prog_label=false", "-progs", program, "-logs", in.path)
+		cmd.Err = os.WriteFile(program, []byte(script), 0o600)
+		return cmd
+	}
+	return peer{name: mtail, ext: ".mtail", slow: true, command: command}, nil
 }

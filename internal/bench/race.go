@@ -16,9 +16,10 @@ type side struct {
 	slow    bool
 	measure func(output string) (usage, error) // one run
 
-	runs    []usage
-	answers []answer
-	failure error
+	runs      []usage
+	answers   []answer
+	estimates []estimate // of the last run
+	failure   error
 }
 
 // An outcome is a benchmark that has been run.
@@ -35,6 +36,13 @@ func (l *lab) race(ctx context.Context, b benchmark) (outcome, error) {
 	if err != nil {
 		return outcome{}, err
 	}
+	if b.list != nil {
+		list, err := b.list(ctx, l)
+		if err != nil {
+			return outcome{}, err
+		}
+		in.list = list.path
+	}
 	sides, err := l.sides(ctx, b, in)
 	if err != nil {
 		return outcome{}, err
@@ -46,7 +54,7 @@ func (l *lab) race(ctx context.Context, b benchmark) (outcome, error) {
 				continue
 			}
 			log.Printf("%s: %s, run %d", b.name, s.name, round+1)
-			s.failure = s.run(filepath.Join(l.scratch, "output.tsv"))
+			s.failure = s.run(filepath.Join(l.scratch, "output.tsv"), b.reading)
 			switch {
 			case ctx.Err() != nil:
 				return outcome{}, context.Cause(ctx)
@@ -69,8 +77,12 @@ func (l *lab) sides(ctx context.Context, b benchmark, in input) ([]*side, error)
 		if err != nil {
 			return nil, err
 		}
+		args := append(slices.Clone(c.args), in.path)
+		if i := slices.Index(args, listArg); i >= 0 {
+			args[i] = in.list
+		}
 		sides = append(sides, &side{name: c.name, ours: true, measure: func(output string) (usage, error) {
-			return measure(exec.CommandContext(ctx, binary, append(slices.Clone(c.args), in.path)...), output)
+			return measure(exec.CommandContext(ctx, binary, args...), output)
 		}})
 	}
 	if r := b.route; r != nil {
@@ -79,7 +91,7 @@ func (l *lab) sides(ctx context.Context, b benchmark, in input) ([]*side, error)
 		}})
 	}
 	for _, p := range l.found {
-		if script, err := scripts.ReadFile("peers/" + b.script + p.ext); err == nil {
+		if script, err := scripts.ReadFile("peers/" + b.script + p.ext); err == nil && (p.name != mtail || b.against == mtail) {
 			sides = append(sides, &side{name: p.name, slow: p.slow, measure: func(output string) (usage, error) {
 				return measure(p.command(ctx, string(script), in, output), output)
 			}})
@@ -89,12 +101,17 @@ func (l *lab) sides(ctx context.Context, b benchmark, in input) ([]*side, error)
 }
 
 // run adds one run's usage and answer.
-func (s *side) run(output string) error {
+func (s *side) run(output string, r reading) error {
 	used, err := s.measure(output)
 	if err != nil {
 		return err
 	}
-	got, err := readAnswer(output, s.ours)
+	var got answer
+	if r != nil {
+		got, s.estimates, err = r.read(output, s.name)
+	} else {
+		got, err = readAnswer(output, s.ours)
+	}
 	s.runs, s.answers = append(s.runs, used), append(s.answers, got)
 	return err
 }

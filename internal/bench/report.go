@@ -1,8 +1,10 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"io"
+	"maps"
 	"runtime"
 	"slices"
 	"strings"
@@ -15,7 +17,7 @@ func report(w io.Writer, outcomes []outcome) bool {
 	}
 	fmt.Fprintf(w, "\n%s, %s/%s, %d cores. Whole process: the median run, and the highest peak of any.\n\n",
 		runtime.Version(), runtime.GOOS, runtime.GOARCH, runtime.GOMAXPROCS(0))
-	fmt.Fprintln(w, "| Workload | Input (MB) | Program | Runs | Wall (s) | MB/s | CPU (s) | Peak RSS (MB) | vs DuckDB |")
+	fmt.Fprintln(w, "| Workload | Input (MB) | Program | Runs | Wall (s) | MB/s | CPU (s) | Peak RSS (MB) | Speed |")
 	fmt.Fprintln(w, "| --- | ---: | --- | ---: | ---: | ---: | ---: | ---: | ---: |")
 	for _, o := range outcomes {
 		o.printRows(w)
@@ -29,13 +31,21 @@ func report(w io.Writer, outcomes []outcome) bool {
 	return ok
 }
 
-// baseline returns DuckDB's figures, if it ran.
+func (b benchmark) baselineName() string { return cmp.Or(b.against, duckDB) }
+
+// baseline returns the figures that the others are compared with, if it ran.
 func (o outcome) baseline() (usage, bool) {
-	i := slices.IndexFunc(o.sides, func(s *side) bool { return s.name == duckDB })
-	if i < 0 {
-		return usage{}, false
+	if s := o.baseSide(); s != nil {
+		return typical(s.runs), true
 	}
-	return typical(o.sides[i].runs), true
+	return usage{}, false
+}
+
+func (o outcome) baseSide() *side {
+	if i := slices.IndexFunc(o.sides, func(s *side) bool { return s.name == o.baselineName() }); i >= 0 {
+		return o.sides[i]
+	}
+	return nil
 }
 
 func (o outcome) printRows(w io.Writer) {
@@ -64,6 +74,16 @@ func (o outcome) printAgreement(w io.Writer) bool {
 			agreed = false
 		}
 	}
+	if base := o.baseSide(); base != nil && base.estimates != nil {
+		worst, within := worstErrors(first.estimates, base.estimates)
+		for _, name := range slices.Sorted(maps.Keys(worst)) {
+			fmt.Fprintf(w, "- %s: the worst %s is off by %.2f%%\n", o.name, name, 100*worst[name])
+		}
+		if !within {
+			fmt.Fprintf(w, "- %s: **an estimate is outside its bound**\n", o.name)
+			agreed = false
+		}
+	}
 	if !agreed {
 		return false
 	}
@@ -80,7 +100,7 @@ func (o outcome) printTargets(w io.Writer) bool {
 	base, compared := o.baseline()
 	ok := true
 	for _, s := range o.sides {
-		if !s.ours {
+		if !s.ours || s == o.baseSide() {
 			continue
 		}
 		for _, t := range o.targets {
@@ -89,7 +109,7 @@ func (o outcome) printTargets(w io.Writer) bool {
 			case o.in.resized:
 				verdict = fmt.Sprintf("judged only at %d MB", standardMB)
 			case t.relative && !compared:
-				verdict = "not judged without DuckDB"
+				verdict = "not judged without " + o.baselineName()
 			case !t.met(typical(s.runs), base):
 				verdict, ok = "**missed**", false
 			}

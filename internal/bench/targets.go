@@ -8,13 +8,20 @@ import (
 // A target is a bound on one of our programs' figures.
 type target struct {
 	name     string
-	relative bool // to DuckDB, so it cannot be judged without it
-	met      func(ours, duckDB usage) bool
+	relative bool // to the baseline, so it cannot be judged without it
+	met      func(ours, base usage) bool
 }
 
-func timesDuckDB(ratio float64) target {
-	return target{fmt.Sprintf("at least %gx DuckDB", ratio), true,
-		func(ours, duckDB usage) bool { return ours.speedup(duckDB) >= ratio }}
+func times(ratio float64, peer string) target {
+	return target{fmt.Sprintf("at least %gx %s", ratio, peer), true,
+		func(ours, base usage) bool { return ours.speedup(base) >= ratio }}
+}
+
+func timesDuckDB(ratio float64) target { return times(ratio, duckDB) }
+
+func costsAtMost(percent float64) target {
+	return target{fmt.Sprintf("under %g%% more time", percent), true,
+		func(ours, base usage) bool { return base.speedup(ours) < 1+percent/100 }}
 }
 
 var memoryWithinDuckDB = target{"no more memory than DuckDB", true,

@@ -16,6 +16,10 @@ type benchmark struct {
 	ours    []command
 	script  string   // peers/SCRIPT.sql and .awk; a peer without one sits out
 	targets []target // each of ours must meet them all
+	// against names the side that ours are compared with, if not DuckDB.
+	against string
+	reading reading // for outputs that differ in form
+	list    source  // of watch words, if any
 
 	// With a route, one more of ours is the served job, fed in that way.
 	served servedJob
@@ -30,7 +34,13 @@ type benchmark struct {
 type command struct {
 	name string
 	pkg  string
-	args []string
+	args []string // in which listArg stands for the list of watch words
+}
+
+const listArg = "LIST"
+
+func query(name string, args ...string) command {
+	return command{name, builtIn.pkg, append([]string{"query"}, args...)}
 }
 
 var (
@@ -50,6 +60,44 @@ var workloads = []benchmark{
 		targets: []target{timesDuckDB(1), memoryWithinDuckDB},
 	},
 	{
+		name: "w3", input: generated(workload.Access), script: "access",
+		ours:    []command{query("query", "--parse", "nginx", "--by", "status,path", "--agg", "count,sum(bytes)")},
+		targets: []target{timesDuckDB(2)},
+	},
+	{
+		name: "w4", input: generated(workload.JSON), script: "json", reading: withEstimates,
+		ours:    []command{query("query", "--parse", "json", "--by", "service,level", "--agg", "count,mean(duration_ms),p99(duration_ms),distinct(user_id)")},
+		targets: []target{timesDuckDB(1.5)},
+	},
+	{
+		name: "w5", input: generated(workload.SSHD), script: "sshd",
+		ours:    []command{query("query --pattern", "--pattern", "Failed password for <_> from <ip> port <_>", "--by", "ip")},
+		targets: []target{timesDuckDB(2)},
+	},
+	{
+		name: "w5-regex", input: generated(workload.SSHD), script: "sshd",
+		ours:    []command{query("query --regex", "--regex", `Failed password for (?:invalid user )?\S+ from (?P<ip>\S+) port \d+`, "--by", "ip")},
+		targets: []target{timesDuckDB(1.2)},
+	},
+	{
+		name: "w6", input: generated(workload.Words), list: generated(workload.Watch), script: "watch", reading: lastTwoColumns,
+		ours:    []command{query("query", "--watch-words", listArg)},
+		targets: []target{timesDuckDB(8)},
+	},
+	{
+		name: "w1-split", input: generated(workload.Words), against: builtIn.name,
+		ours:    []command{query("query", "--parse", "split"), builtIn},
+		targets: []target{costsAtMost(20)},
+	},
+	{
+		name: "w3-window", input: generated(workload.Access), against: "no window", reading: acrossWindows,
+		ours: []command{
+			query("--window 1m", "--parse", "nginx", "--by", "status", "--agg", "count,sum(bytes)", "--window", "1m"),
+			query("no window", "--parse", "nginx", "--by", "status", "--agg", "count,sum(bytes)"),
+		},
+		targets: []target{costsAtMost(20)},
+	},
+	{
 		name: "startup", input: sample("examples/wordcount/input.txt"), script: "text",
 		ours:    []command{builtIn, example},
 		targets: []target{timeUnder(50 * time.Millisecond)},
@@ -63,6 +111,11 @@ var workloads = []benchmark{
 		name: "w1-send", input: generated(workload.Words), script: "words",
 		served: wordcount, route: bySend,
 		targets: []target{timesDuckDB(0.5)},
+	},
+	{
+		name: "w3-tail", input: generated(workload.Access), script: "access", against: mtail, reading: fromMetrics,
+		served: servedJob{"internal/bench/jobs/w3.yaml", "w3"}, route: byTail,
+		targets: []target{times(25, mtail)},
 	},
 }
 

@@ -73,8 +73,8 @@ func Run(ctx context.Context, compiled *job.Job, c Config, use func(Results) err
 			if err := checkMatched(results.Counters); err != nil {
 				return err
 			}
+			defer warn(results.Counters)
 		}
-		defer warn(results.Counters)
 		return use(results)
 	})
 	return group.Wait()

@@ -4,6 +4,7 @@ package raw
 import (
 	"encoding/binary"
 	"runtime"
+	"strings"
 	"unsafe"
 )
 
@@ -51,18 +52,30 @@ func Pack(s string) (lo, hi uint64) {
 func Huge[T any](n int) []T {
 	s := make([]T, n)
 	if size := uintptr(n) * unsafe.Sizeof(s[0]); size >= hugePage/2 {
-		// The advice counts only for whole huge pages, and neighbours can share them.
-		start := uintptr(unsafe.Pointer(unsafe.SliceData(s)))
-		adviseHuge(start&^(hugePage-1), (start+size+hugePage-1)&^(hugePage-1))
+		adviseAround(unsafe.Pointer(unsafe.SliceData(s)), size)
 	}
 	return s
 }
 
+// adviseAround rounds outwards: the advice counts only for whole huge pages,
+// and neighbours can share them.
+func adviseAround(p unsafe.Pointer, size uintptr) {
+	adviseHuge(uintptr(p)&^(hugePage-1), (uintptr(p)+size+hugePage-1)&^(hugePage-1))
+}
+
+// Untouched returns a string that keeps size bytes of the heap, of which only
+// the first takes memory. A slice from make would at times be zeroed whole.
+func Untouched(size int) string {
+	var b strings.Builder
+	b.Grow(size)
+	b.WriteByte(0)
+	return b.String()
+}
+
 // AdviseHeap asks for huge pages under the next so many bytes that the heap
-// grows by, which spares a short run most of its page faults. It maps that much
-// without touching it, and frees it again.
+// grows by, which spares a short run most of its page faults.
 func AdviseHeap(size int) {
-	runtime.KeepAlive(Huge[byte](size))
+	adviseAround(unsafe.Pointer(unsafe.StringData(Untouched(size))), uintptr(size))
 	runtime.GC()
 }
 
