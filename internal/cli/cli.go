@@ -105,7 +105,7 @@ The exit status is 0 when done, 1 on failure and 2 for wrong usage.`,
 	root.AddCommand(a.runCommand(), a.serverCommand(), a.mapperCommand(), a.reducerCommand(), a.countersCommand(),
 		a.sendCommand(), a.resultsCommand(), a.statusCommand(), a.jobsCommand())
 	if a.jobs.Own == nil {
-		root.AddCommand(a.queryCommand())
+		root.AddCommand(a.queryCommand(), a.explainCommand(), a.testCommand(), a.schemaCommand())
 	}
 	root.InitDefaultCompletionCmd()
 	root.InitDefaultHelpCmd()

@@ -23,6 +23,7 @@ type query struct {
 	watch    jobfile.Watch
 	noCase   bool
 	printJob bool
+	explain  bool
 }
 
 func (a *app) queryCommand() *cobra.Command {
@@ -58,6 +59,9 @@ Aggregates:  count, sum(x), min(x), max(x), mean(x), median(x), p99(x), distinct
 					_, err = os.Stdout.Write(data)
 				}
 				return err
+			}
+			if q.explain {
+				return explain(cmd.Context(), plan, q.config, explained)
 			}
 			compiled, err := plan.Compile()
 			if err != nil {
@@ -118,6 +122,7 @@ func (q *query) addJobFlags(cmd *cobra.Command) {
 	addTextFlag(cmd, &q.lines.Start, "multiline", "join lines into events, each begun by a match of `REGEX`")
 	addTextFlag(cmd, &q.watch.File, "watch-words", "count the lines that contain each word in `FILE`")
 	flags.BoolVar(&q.noCase, "ignore-case", false, "find watch words in any letter case")
+	flags.BoolVar(&q.explain, "explain", false, "show the way of the first lines through the query, and count nothing")
 	flags.BoolVar(&q.printJob, "print-job", false, "write the job file, and read nothing")
 }
 

@@ -25,19 +25,23 @@ func TestHadoopsAnswers(t *testing.T) {
 		for _, program := range []string{"wordcount", "enum-counters", "sensitive-words"} {
 			t.Run(name+"/"+program, func(t *testing.T) {
 				t.Parallel()
-				compareWithHadoop(t, filepath.Join(cases, name), program)
+				compareWithHadoop(t, filepath.Join(cases, name), program, program, "run")
+			})
+			t.Run(name+"/"+program+".yaml", func(t *testing.T) {
+				t.Parallel()
+				compareWithHadoop(t, filepath.Join(cases, name), program, "tallymill", "run", filepath.Join(root, "examples", program, "job.yaml"))
 			})
 		}
 	}
 }
 
-func compareWithHadoop(t *testing.T, dir, program string) {
+func compareWithHadoop(t *testing.T, dir, program, command string, args ...string) {
 	parts := "1"
 	if reducers, err := os.ReadFile(filepath.Join(dir, "reducers")); err == nil {
 		parts = strings.TrimSpace(string(reducers))
 	}
 	s, input, answer := newSandbox(t), filepath.Join(dir, "input"), filepath.Join(dir, program)
-	s.run(program, "run", input, "--out", "out", "--parts", parts, "--counters", "counters.tsv")
+	s.run(command, append(args, input, "--out", "out", "--parts", parts, "--counters", "counters.tsv")...)
 
 	files := slices.DeleteFunc(list(t, answer), func(name string) bool { return name == "counters.tsv" })
 	checkHolds(t, s.path("out"), append([]string{"_SUCCESS"}, files...)...)

@@ -84,6 +84,7 @@ type Table struct {
 type Test struct {
 	Name     Text           `job:"name" doc:"Says what is tested."`
 	Input    Text           `job:"input" doc:"The lines."`
+	Year     Text           `job:"year" doc:"The year of the first line, for dates without one."`
 	Rows     Map[[][]Text]  `job:"rows" doc:"For each table to check, all of its rows."`
 	Counters Map[Map[Text]] `job:"counters" doc:"The totals to check, by group and name."`
 	At       Place

@@ -33,6 +33,8 @@ type addition struct{ row, input uint32 }
 type states interface {
 	// take keeps the aggregate's value from the current line, as the next input.
 	take(r *reader)
+	// tell says what take would keep.
+	tell(r *reader) string
 	dropInputs()
 	grow()
 	add(all []addition)

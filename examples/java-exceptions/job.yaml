@@ -1,0 +1,33 @@
+# Java exceptions in a Kubernetes node's container logs, by class and place.
+#
+#   tallymill run examples/java-exceptions/job.yaml examples/java-exceptions/shop.log
+name: java-exceptions
+container: cri
+multiline: '^\d{4}-\d\d-\d\d '
+parse:
+  - regex: '^\S+ \S+ (?P<level>[A-Z]+) '
+  - regex: '\n(?P<exception>[\w.$]+(?:Exception|Error))\b(?s:.*?)\n\s+at (?P<place>[^(]+)'
+    optional: true
+counters:
+  Levels: {by: level}
+tables:
+  exceptions:
+    where: exists(exception)
+    by: [exception, place]
+    window: 5m
+
+tests:
+  - name: a stack trace is one event, even if the runtime cuts a line
+    input: |
+      2025-03-10T09:01:10.007Z stdout F 2025-03-10 09:01:10,006 INFO  shop.Search - ready
+      2025-03-10T09:01:12.450Z stdout F 2025-03-10 09:01:12,449 ERROR shop.Search - the query failed
+      2025-03-10T09:01:12.450Z stdout P java.net.SocketTimeout
+      2025-03-10T09:01:12.450Z stdout F Exception: Read timed out
+      2025-03-10T09:01:12.450Z stdout F     at shop.Search.ask(Search.java:17)
+      2025-03-10T09:01:12.450Z stdout F     at shop.Server.handle(Server.java:88)
+    rows:
+      exceptions:
+        - [2025-03-10T09:00:00Z, java.net.SocketTimeoutException, shop.Search.ask, 1]
+    counters:
+      Levels: {INFO: 1, ERROR: 1}
+      Lines: {mapped: 2, joined: 4}
