@@ -47,12 +47,16 @@ func Read(ctx context.Context, js jetstream.JetStream, feed Feed, each func(Mess
 
 func read(ctx context.Context, js jetstream.JetStream, feed Feed, each func(Message) error) error {
 	config := feed.Stream.CachedInfo().Config
-	consumer, err := js.OrderedConsumer(ctx, config.Name, jetstream.OrderedConsumerConfig{
-		FilterSubjects:    feed.Subjects,
-		DeliverPolicy:     jetstream.DeliverByStartSequencePolicy,
-		OptStartSeq:       max(feed.From, 1),
-		InactiveThreshold: 10 * time.Second,
-		MaxResetAttempts:  1, // the caller's retries are quicker
+	var consumer jetstream.Consumer
+	err := Request(ctx, js.Conn(), func(ctx context.Context) (err error) {
+		consumer, err = js.OrderedConsumer(ctx, config.Name, jetstream.OrderedConsumerConfig{
+			FilterSubjects:    feed.Subjects,
+			DeliverPolicy:     jetstream.DeliverByStartSequencePolicy,
+			OptStartSeq:       max(feed.From, 1),
+			InactiveThreshold: 10 * time.Second,
+			MaxResetAttempts:  1, // the caller's retries are quicker
+		})
+		return err
 	})
 	if err != nil {
 		return err
@@ -93,10 +97,12 @@ func read(ctx context.Context, js jetstream.JetStream, feed Feed, each func(Mess
 
 // Last returns the last message that matches subject, from the stream's leader
 // unless the stream allows direct gets. If there is none, its sequence is 0.
-func Last(ctx context.Context, stream jetstream.Stream, subject string) (Message, error) {
-	ctx, cancel := context.WithTimeout(ctx, Timeout)
-	defer cancel()
-	m, err := stream.GetLastMsgForSubject(ctx, subject)
+func Last(ctx context.Context, nc *nats.Conn, stream jetstream.Stream, subject string) (Message, error) {
+	var m *jetstream.RawStreamMsg
+	err := Request(ctx, nc, func(ctx context.Context) (err error) {
+		m, err = stream.GetLastMsgForSubject(ctx, subject)
+		return err
+	})
 	if errors.Is(err, jetstream.ErrMsgNotFound) {
 		return Message{}, nil
 	}
@@ -107,13 +113,22 @@ func Last(ctx context.Context, stream jetstream.Stream, subject string) (Message
 }
 
 // Purge removes the messages on subject whose sequence is less than below.
-func Purge(ctx context.Context, stream jetstream.Stream, subject string, below uint64) error {
+func Purge(ctx context.Context, nc *nats.Conn, stream jetstream.Stream, subject string, below uint64) error {
 	if below <= 1 {
 		return nil // to the server, no bound means everything
 	}
-	ctx, cancel := context.WithTimeout(ctx, Timeout)
-	defer cancel()
-	return stream.Purge(ctx, jetstream.WithPurgeSubject(subject), jetstream.WithPurgeSequence(below))
+	return Request(ctx, nc, func(ctx context.Context) error {
+		return stream.Purge(ctx, jetstream.WithPurgeSubject(subject), jetstream.WithPurgeSequence(below))
+	})
+}
+
+// Info returns a stream's settings and state.
+func Info(ctx context.Context, nc *nats.Conn, stream jetstream.Stream, options ...jetstream.StreamInfoOpt) (info *jetstream.StreamInfo, err error) {
+	err = Request(ctx, nc, func(ctx context.Context) (err error) {
+		info, err = stream.Info(ctx, options...)
+		return err
+	})
+	return info, err
 }
 
 // HasCode reports whether err is a JetStream error with the given code.

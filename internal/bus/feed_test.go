@@ -25,7 +25,7 @@ func threeLines(t *testing.T) *testbed.Bed {
 func TestPurgeRemovesOnlyWhatIsBelowItsBound(t *testing.T) {
 	b := threeLines(t)
 	for below, left := range []uint64{3, 3, 2, 1, 0} {
-		testbed.Check(t, bus.Purge(t.Context(), b.Input, b.Subject(">"), uint64(below)))
+		testbed.Check(t, bus.Purge(t.Context(), b.NATS, b.Input, b.Subject(">"), uint64(below)))
 		if s, err := b.Storage(t.Context()); s.Input.Messages != left {
 			t.Errorf("a purge below %d leaves %d messages (%v), want %d", below, s.Input.Messages, err, left)
 		}

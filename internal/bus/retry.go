@@ -13,17 +13,12 @@ import (
 	"github.com/tallymill/tallymill/internal/health"
 )
 
-// Timeout bounds one request to the server.
-const Timeout = 5 * time.Second
-
 const (
 	firstPause   = 5 * time.Millisecond
 	longestPause = 250 * time.Millisecond
 	warnAfter    = 2 * time.Second
 	warnEvery    = time.Minute
 )
-
-var errAway = errors.New("the connection to the NATS server is down")
 
 type permanent struct{ error }
 

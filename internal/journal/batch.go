@@ -15,13 +15,6 @@ import (
 	"github.com/tallymill/tallymill/internal/bus"
 )
 
-// The headers of a JetStream atomic batch.
-const (
-	batchIDHeader       = "Nats-Batch-Id"
-	batchSequenceHeader = "Nats-Batch-Sequence"
-	batchCommitHeader   = "Nats-Batch-Commit"
-)
-
 const (
 	maxBatchMessages = 900
 	// A server drops what it cannot queue, so a batch waits for an
@@ -29,9 +22,6 @@ const (
 	unacknowledgedBytes = 4 << 20
 	// messageOverhead allows for a message's subject, headers and framing.
 	messageOverhead = 400
-
-	errCodeOtherStream jetstream.ErrorCode = 10060
-	errCodeStreamFull  jetstream.ErrorCode = 10077
 )
 
 var (
@@ -73,21 +63,19 @@ func (b *batch) fits(journalBytes int64) error {
 func (b *batch) publish(ctx context.Context, j *Journal, expected uint64) (uint64, error) {
 	if b.attempts++; b.attempts > 1 && b.size > unacknowledgedBytes {
 		// Looking is much cheaper than being refused.
-		if u, err := usageOf(ctx, j.log); err != nil || u.Bytes+b.size > u.Limit {
+		if u, err := j.usageOf(ctx, j.log); err != nil || u.Bytes+b.size > u.Limit {
 			return 0, cmp.Or(err, errFull)
 		}
 	}
 	id := nuid.Next() // fresh, so that readers can tell a torn attempt from the next
 	last := b.messages[len(b.messages)-1]
-	last.Header.Set(batchCommitHeader, "1")
 	last.Header.Set(jetstream.ExpectedStreamHeader, j.streamName(journalStream))
 	last.Header.Set(jetstream.ExpectedLastSubjSeqHeader, strconv.FormatUint(expected, 10))
 
 	var seq uint64
 	unacknowledged := 0
 	for i, m := range b.messages {
-		m.Header.Set(batchIDHeader, id)
-		m.Header.Set(batchSequenceHeader, strconv.Itoa(i+1))
+		bus.InBatch(m, id, i+1, len(b.messages))
 		unacknowledged += len(m.Data)
 		var err error
 		// Only the answer to its first message says why a batch was not begun.
@@ -97,10 +85,10 @@ func (b *batch) publish(ctx context.Context, j *Journal, expected uint64) (uint6
 		} else {
 			err = j.NATS.PublishMsg(m)
 		}
-		if bus.HasCode(err, errCodeStreamFull) {
+		if bus.HasCode(err, bus.CodeStreamFull) {
 			return 0, fmt.Errorf("%w (%w)", errFull, err)
 		}
-		if bus.HasCode(err, errCodeOtherStream) {
+		if bus.HasCode(err, bus.CodeOtherStream) {
 			return 0, cmp.Or(j.Verify(ctx), err)
 		}
 		if err != nil {
@@ -125,9 +113,11 @@ func store(ctx context.Context, nc *nats.Conn, m *nats.Msg) (uint64, error) {
 // request publishes a message and returns its sequence. Inside a batch the
 // answer is empty, which the jetstream package would take for an error.
 func request(ctx context.Context, nc *nats.Conn, m *nats.Msg) (uint64, error) {
-	ctx, cancel := context.WithTimeout(ctx, bus.Timeout)
-	defer cancel()
-	reply, err := nc.RequestMsgWithContext(ctx, m)
+	var reply *nats.Msg
+	err := bus.Request(ctx, nc, func(ctx context.Context) (err error) {
+		reply, err = nc.RequestMsgWithContext(ctx, m)
+		return err
+	})
 	if err != nil || len(reply.Data) == 0 {
 		return 0, err
 	}

@@ -42,9 +42,7 @@ func Define(ctx context.Context, nc *nats.Conn, spec job.Spec, layout Layout) (*
 		return nil, err
 	}
 	err = bus.Retry(ctx, "set up job "+spec.Name, func() error {
-		ctx, cancel := context.WithTimeout(ctx, bus.Timeout)
-		defer cancel()
-		return explained(j.define(ctx, spec, layout))
+		return explained(bus.Request(ctx, nc, func(ctx context.Context) error { return j.define(ctx, spec, layout) }))
 	})
 	return j, err
 }
@@ -93,9 +91,7 @@ func Open(ctx context.Context, nc *nats.Conn, name string) (*Journal, error) {
 	if err != nil {
 		return nil, err
 	}
-	ctx, cancel := context.WithTimeout(ctx, bus.Timeout)
-	defer cancel()
-	if err := j.open(ctx, name); err != nil {
+	if err := bus.Request(ctx, nc, func(ctx context.Context) error { return j.open(ctx, name) }); err != nil {
 		if errors.Is(err, jetstream.ErrStreamNotFound) {
 			err = ErrNoJob
 		}
@@ -147,7 +143,7 @@ func explained(err error) error {
 
 // stored returns the stored definition and its revision, which is 0 for none.
 func (j *Journal) stored(ctx context.Context) (Definition, uint64, error) {
-	m, err := bus.Last(ctx, j.control, j.Subject(definitionSubject))
+	m, err := bus.Last(ctx, j.NATS, j.control, j.Subject(definitionSubject))
 	if err != nil || m.Seq == 0 {
 		return Definition{}, 0, err
 	}

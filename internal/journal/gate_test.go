@@ -20,7 +20,7 @@ func admitted(journal string) string {
 		batch := strings.ToLower(name[:1])
 		m := bus.Message{Header: nats.Header{}, Data: []byte(name)}
 		if batch != "_" {
-			m.Header.Set(batchIDHeader, batch)
+			m.Header.Set(bus.BatchHeader, batch)
 		}
 		if strings.HasSuffix(name, "+") {
 			m.Header.Set(bus.MoreHeader, "1")

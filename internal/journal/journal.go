@@ -71,7 +71,7 @@ func (j *Journal) Readers() []Reader {
 // Head returns the sequence of the last marker. The stream's own last sequence
 // will not do: it can fall inside a commit.
 func (j *Journal) Head(ctx context.Context) (uint64, error) {
-	m, err := bus.Last(ctx, j.log, j.Subject("marker.*"))
+	m, err := bus.Last(ctx, j.NATS, j.log, j.Subject("marker.*"))
 	return m.Seq, err
 }
 
@@ -96,7 +96,7 @@ func (j *Journal) Pulse(ctx context.Context) (Pulse, error) {
 	if err != nil {
 		return pulse, err
 	}
-	usage, err := usageOf(ctx, j.log)
+	usage, err := j.usageOf(ctx, j.log)
 	if err != nil {
 		return pulse, err
 	}

@@ -27,7 +27,7 @@ func (j *Journal) pointerSubject(r Reader) string { return j.Subject("control.po
 
 // Pointer returns a reader's pointer.
 func (j *Journal) Pointer(ctx context.Context, r Reader) (Pointer, error) {
-	m, err := bus.Last(ctx, j.control, j.pointerSubject(r))
+	m, err := bus.Last(ctx, j.NATS, j.control, j.pointerSubject(r))
 	if err != nil || m.Seq == 0 {
 		return Pointer{}, err
 	}
@@ -75,8 +75,8 @@ func (j *Journal) Advance(ctx context.Context, r Reader, old Pointer, position u
 // Trim removes a reader's messages and snapshots from before its pointer.
 func (j *Journal) Trim(ctx context.Context, r Reader, p Pointer) error {
 	return errors.Join(
-		bus.Purge(ctx, j.log, j.Subject(r.Subject), p.Position+1),
-		bus.Purge(ctx, j.snapshots, j.snapshotSubject(r, "*"), p.Snapshot.First),
+		bus.Purge(ctx, j.NATS, j.log, j.Subject(r.Subject), p.Position+1),
+		bus.Purge(ctx, j.NATS, j.snapshots, j.snapshotSubject(r, "*"), p.Snapshot.First),
 	)
 }
 
@@ -89,7 +89,7 @@ func (j *Journal) swap(ctx context.Context, subject string, revision uint64, dat
 		if seq, err = store(ctx, j.NATS, m); !isMismatch(err) {
 			return err
 		}
-		last, err := bus.Last(ctx, j.control, subject)
+		last, err := bus.Last(ctx, j.NATS, j.control, subject)
 		if err == nil && !bytes.Equal(last.Data, data) {
 			return bus.Permanent(ErrOvertaken)
 		}

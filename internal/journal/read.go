@@ -36,7 +36,7 @@ type gate struct {
 
 // admit takes the next message. For a marker it returns the commit's payloads.
 func (g *gate) admit(m bus.Message, isMarker bool) [][]byte {
-	if batch := m.Header.Get(batchIDHeader); batch != g.batch {
+	if batch := m.Header.Get(bus.BatchHeader); batch != g.batch {
 		// Commits never interleave, so whatever is still held was torn.
 		*g = gate{batch: batch}
 	}
@@ -84,7 +84,7 @@ func (j *Journal) read(ctx context.Context, payloads, markers string, from uint6
 }
 
 func decodeMarker(m bus.Message) (marker, error) {
-	if m.Header.Get(batchIDHeader) == "" {
+	if m.Header.Get(bus.BatchHeader) == "" {
 		return marker{}, nil // none yet, or a stray message that no mapper wrote
 	}
 	return decodeVersioned[marker]("the marker on "+m.Subject, m.Data)

@@ -36,11 +36,11 @@ func (j *Journal) Save(ctx context.Context, r Reader, parts [][]byte) (Snapshot,
 	subject := j.snapshotSubject(r, s.Name)
 	for _, m := range bus.Frame(subject, parts, bus.FrameSize(j.NATS)) {
 		seq, err := store(ctx, j.NATS, m)
-		if bus.HasCode(err, errCodeStreamFull) {
+		if bus.HasCode(err, bus.CodeStreamFull) {
 			err = ErrStateFull
 		}
 		if err != nil {
-			_ = bus.Purge(ctx, j.snapshots, subject, s.Last+1) // else the next snapshot sweeps it away
+			_ = bus.Purge(ctx, j.NATS, j.snapshots, subject, s.Last+1) // else the next snapshot sweeps it away
 			return Snapshot{}, err
 		}
 		if s.Messages == 0 {
@@ -57,7 +57,7 @@ func (j *Journal) Load(ctx context.Context, r Reader, p Pointer, each func(part 
 	s := p.Snapshot
 	feed := bus.Feed{Stream: j.snapshots, Subjects: []string{j.snapshotSubject(r, s.Name)}, From: s.First}
 	feed.Last = func(ctx context.Context) (uint64, error) {
-		last, err := bus.Last(ctx, j.snapshots, feed.Subjects[0])
+		last, err := bus.Last(ctx, j.NATS, j.snapshots, feed.Subjects[0])
 		if err = cmp.Or(err, j.Unmoved(ctx, r, p)); err == nil && last.Seq < feed.From {
 			err = bus.Done // its end is missing
 		}
@@ -95,7 +95,7 @@ func (j *Journal) damaged(cause error) error {
 // Sweep removes the snapshots that dead writers left behind p's, and returns
 // the pointer anew.
 func (j *Journal) Sweep(ctx context.Context, r Reader, p Pointer) (Pointer, error) {
-	info, err := streamInfo(ctx, j.snapshots, jetstream.WithSubjectFilter(j.snapshotSubject(r, "*")))
+	info, err := bus.Info(ctx, j.NATS, j.snapshots, jetstream.WithSubjectFilter(j.snapshotSubject(r, "*")))
 	if err != nil {
 		return p, err
 	}
@@ -108,7 +108,7 @@ func (j *Journal) Sweep(ctx context.Context, r Reader, p Pointer) (Pointer, erro
 		return p, err
 	}
 	for subject := range info.State.Subjects {
-		err = errors.Join(err, bus.Purge(ctx, j.snapshots, subject, info.State.LastSeq+1))
+		err = errors.Join(err, bus.Purge(ctx, j.NATS, j.snapshots, subject, info.State.LastSeq+1))
 	}
 	return p, err
 }

@@ -97,7 +97,7 @@ func (s *Split) replay(c Commit) error {
 }
 
 func (j *Journal) lastMarker(ctx context.Context, split string) (uint64, marker, error) {
-	last, err := bus.Last(ctx, j.log, j.Subject("marker."+split))
+	last, err := bus.Last(ctx, j.NATS, j.log, j.Subject("marker."+split))
 	if err != nil {
 		return 0, marker{}, err
 	}

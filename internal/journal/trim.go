@@ -27,14 +27,14 @@ func (j *Journal) Floor(ctx context.Context) (uint64, error) {
 
 // Revision returns a number that rises whenever a pointer moves.
 func (j *Journal) Revision(ctx context.Context) (uint64, error) {
-	m, err := bus.Last(ctx, j.control, j.Subject("control.>"))
+	m, err := bus.Last(ctx, j.NATS, j.control, j.Subject("control.>"))
 	return m.Seq, err
 }
 
 // Splits returns the names of the splits that have committed.
 func (j *Journal) Splits(ctx context.Context) ([]string, error) {
 	prefix := j.Subject("marker.")
-	info, err := streamInfo(ctx, j.log, jetstream.WithSubjectFilter(prefix+"*"))
+	info, err := bus.Info(ctx, j.NATS, j.log, jetstream.WithSubjectFilter(prefix+"*"))
 	if err != nil {
 		return nil, err
 	}
@@ -48,7 +48,7 @@ func (j *Journal) Splits(ctx context.Context) ([]string, error) {
 // Seal puts a marker after torn commits that crowd the end of the journal.
 // Readers trim only up to a marker, and no mapper may have room for its own.
 func (j *Journal) Seal(ctx context.Context) error {
-	info, err := streamInfo(ctx, j.log)
+	info, err := bus.Info(ctx, j.NATS, j.log)
 	if err != nil || !usageIn(info).Crowded() {
 		return err
 	}
@@ -88,7 +88,7 @@ func (j *Journal) TrimSplits(ctx context.Context) error {
 			m.Base = last + 1
 		}
 		for _, kind := range []string{"position.", "marker."} {
-			if err := bus.Purge(ctx, j.log, j.Subject(kind+split), min(floor+1, m.Base)); err != nil {
+			if err := bus.Purge(ctx, j.NATS, j.log, j.Subject(kind+split), min(floor+1, m.Base)); err != nil {
 				return err
 			}
 		}

@@ -32,14 +32,14 @@ type Storage struct {
 func (j *Journal) Storage(ctx context.Context) (s Storage, err error) {
 	for usage, stream := range map[*Usage]jetstream.Stream{&s.Input: j.Input, &s.Journal: j.log, &s.State: j.snapshots} {
 		if stream != nil && err == nil {
-			*usage, err = usageOf(ctx, stream)
+			*usage, err = j.usageOf(ctx, stream)
 		}
 	}
 	return s, err
 }
 
-func usageOf(ctx context.Context, stream jetstream.Stream) (Usage, error) {
-	info, err := streamInfo(ctx, stream)
+func (j *Journal) usageOf(ctx context.Context, stream jetstream.Stream) (Usage, error) {
+	info, err := bus.Info(ctx, j.NATS, stream)
 	if err != nil {
 		return Usage{}, err
 	}
@@ -48,10 +48,4 @@ func usageOf(ctx context.Context, stream jetstream.Stream) (Usage, error) {
 
 func usageIn(info *jetstream.StreamInfo) Usage {
 	return Usage{info.State.Msgs, int64(info.State.Bytes), info.Config.MaxBytes}
-}
-
-func streamInfo(ctx context.Context, stream jetstream.Stream, options ...jetstream.StreamInfoOpt) (*jetstream.StreamInfo, error) {
-	ctx, cancel := context.WithTimeout(ctx, bus.Timeout)
-	defer cancel()
-	return stream.Info(ctx, options...)
 }

@@ -66,6 +66,19 @@ func TestSendToADeletedJobFails(t *testing.T) {
 	}
 }
 
+func TestSendToARecreatedJobFails(t *testing.T) {
+	for _, size := range []int{1, 3 << 19} { // one message, and a batch
+		b := testbed.Start(t, &job.Job{Spec: job.Spec{Name: "logs"}}, journal.Layout{})
+		report, err := send.Send(testbed.Context(t), b.Recreate(), list(t, strings.Repeat("x", size)), "web", send.Options{})
+		if !errors.Is(err, journal.ErrNoJob) || report.Lines != 0 {
+			t.Errorf("a line of %d bytes: got %+v, %v", size, report, err)
+		}
+		if s, err := b.Storage(t.Context()); err != nil || s.Input.Messages != 0 {
+			t.Errorf("the new job's input is %+v, %v", s.Input, err)
+		}
+	}
+}
+
 // A quiet source has caught up after its first block, and ends after a wait.
 type quiet struct {
 	source.Source

@@ -45,6 +45,7 @@ type parcel struct {
 type window struct {
 	journal *journal.Journal
 	js      jetstream.JetStream
+	stream  string
 	frame   int
 	lanes   []*lane
 	turn    int
@@ -57,7 +58,7 @@ type window struct {
 }
 
 func newWindow(j *journal.Journal, origin string, options Options) (*window, error) {
-	w := &window{journal: j, frame: int(min(int64(bus.FrameSize(j.NATS)), j.InputBytes/8)), turn: rand.IntN(j.Shards)}
+	w := &window{journal: j, stream: j.Input.CachedInfo().Config.Name, frame: int(min(int64(bus.FrameSize(j.NATS)), j.InputBytes/8)), turn: rand.IntN(j.Shards)}
 	if options.OneShard {
 		w.lanes = []*lane{{id: nuid.Next(), subject: j.Subject("lines." + origin)}}
 	} else {
@@ -170,18 +171,16 @@ func (w *window) insist(ctx context.Context) error {
 		switch {
 		case errors.Is(err, nats.ErrConnectionClosed), errors.Is(err, nats.ErrMaxPayload):
 			return bus.Permanent(fmt.Errorf("sending to job %s: %w", j.Spec.Name, err))
-		case errors.Is(err, jetstream.ErrNoStreamResponse):
+		case errors.Is(err, jetstream.ErrNoStreamResponse), bus.HasCode(err, bus.CodeOtherStream):
 			if deleted := j.Verify(ctx); bus.IsPermanent(deleted) {
 				return deleted
 			}
-		case bus.HasCode(err, errCodeStreamFull):
+		case bus.HasCode(err, bus.CodeStreamFull):
 			return fmt.Errorf("its input is full: %w", err)
 		}
 		return err
 	})
 }
-
-const errCodeStreamFull jetstream.ErrorCode = 10077
 
 // publishNext publishes the first parcel that is not in flight. One that needs
 // several messages goes as an atomic batch, so that nothing comes between them.
@@ -194,17 +193,14 @@ func (w *window) publishNext() (err error) {
 		m := &nats.Msg{Subject: p.lane.subject, Header: label.Header(), Data: data[:min(len(data), w.frame)]}
 		data = data[len(m.Data):]
 		if label.Pieces > 1 {
-			m.Header.Set("Nats-Batch-Id", batch)
-			m.Header.Set("Nats-Batch-Sequence", strconv.FormatUint(label.Piece, 10))
+			bus.InBatch(m, batch, int(label.Piece), int(label.Pieces))
 		}
 		if label.Piece < label.Pieces {
 			err = w.journal.NATS.PublishMsg(m)
 			continue
 		}
-		if label.Pieces > 1 {
-			m.Header.Set("Nats-Batch-Commit", "1")
-		}
-		p.ack, err = w.js.PublishMsgAsync(m, jetstream.WithRetryAttempts(0))
+		// A later job of this name has the same subjects, and knows nothing of our numbers.
+		p.ack, err = w.js.PublishMsgAsync(m, jetstream.WithExpectStream(w.stream), jetstream.WithRetryAttempts(0))
 	}
 	if err == nil {
 		if w.sent++; w.sent == 1 {

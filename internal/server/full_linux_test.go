@@ -139,6 +139,6 @@ func TestPurgingGivesSpaceBack(t *testing.T) {
 	if trouble := server.Trouble(ctx, js.Conn()); !strings.Contains(trouble, "nearly full") {
 		t.Fatalf("the server says %q", trouble)
 	}
-	check(t, bus.Purge(ctx, j.Input, j.Subject("shard.0.>"), 1<<40))
+	check(t, bus.Purge(ctx, j.NATS, j.Input, j.Subject("shard.0.>"), 1<<40))
 	testbed.Eventually(t, "input is taken again", func() bool { return publish("0", 1) == nil })
 }

@@ -85,7 +85,7 @@ func TestDataIsPrivateAndLasts(t *testing.T) {
 	_, js = start(t, c)
 	stream, err := js.Stream(t.Context(), "S")
 	check(t, err)
-	if m, err := bus.Last(t.Context(), stream, "s"); string(m.Data) != "kept" {
+	if m, err := stream.GetLastMsgForSubject(t.Context(), "s"); err != nil || string(m.Data) != "kept" {
 		t.Errorf("after a restart: %q, %v", m.Data, err)
 	}
 	info, err := os.Stat(c.Data)

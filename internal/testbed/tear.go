@@ -2,7 +2,6 @@ package testbed
 
 import (
 	"context"
-	"strconv"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nuid"
@@ -19,15 +18,13 @@ func Tear(ctx context.Context, j *journal.Journal, entries ...journal.Entry) err
 	}
 	id, last := nuid.Next(), messages[len(messages)-1]
 	for i, m := range messages {
-		m.Header.Set("Nats-Batch-Id", id)
-		m.Header.Set("Nats-Batch-Sequence", strconv.Itoa(i+1))
+		bus.InBatch(m, id, i+1, len(messages))
 		if m != last {
 			if err := j.NATS.PublishMsg(m); err != nil {
 				return err
 			}
 		}
 	}
-	last.Header.Set("Nats-Batch-Commit", "1")
 	_, err := j.JetStream.PublishMsg(ctx, last)
 	return err
 }

@@ -3,13 +3,16 @@ package stream
 import (
 	"context"
 	"errors"
+	"strings"
 	"sync"
 	"time"
 
+	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/tallymill/tallymill/internal/bus"
 	"github.com/tallymill/tallymill/internal/health"
+	"github.com/tallymill/tallymill/internal/send"
 )
 
 const (
@@ -23,6 +26,7 @@ const (
 type feed struct {
 	js      jetstream.JetStream
 	stream  jetstream.Stream
+	name    string // of the stream
 	subject string
 	from    cursor
 
@@ -33,12 +37,13 @@ type feed struct {
 	size     int
 	at       cursor // the reader's, a moment ago
 	idle     bool   // whether nothing came after that
+	midLine  bool   // whether the reader waits for pieces of a long line
 	due      due    // as last surveyed
 }
 
 func newFeed(r *reader) *feed {
 	return &feed{
-		js: r.js, stream: r.stream, subject: r.subject, from: r.at, at: r.at,
+		js: r.js, stream: r.stream, name: r.name, subject: r.subject, from: r.at, at: r.at,
 		arrival: make(chan struct{}, 1), room: make(chan struct{}, 1),
 	}
 }
@@ -52,12 +57,10 @@ func signal(c chan struct{}) {
 
 // follow queues the stream's messages until ctx ends.
 func (f *feed) follow(ctx context.Context) {
-	doing, board := "read stream "+f.stream.CachedInfo().Config.Name, health.From(ctx)
+	doing, board := "read stream "+f.name, health.From(ctx)
 	last := f.from.Seq
 	check := func(ctx context.Context) (uint64, error) {
-		ctx, cancel := context.WithTimeout(ctx, bus.Timeout)
-		defer cancel()
-		info, err := f.stream.Info(ctx)
+		info, err := bus.Info(ctx, f.js.Conn(), f.stream)
 		if err != nil {
 			return 0, err
 		}
@@ -84,7 +87,11 @@ func (f *feed) follow(ctx context.Context) {
 
 // firstAfter returns the sequence of the next message to read, or 0.
 func (f *feed) firstAfter(ctx context.Context, seq uint64) (uint64, error) {
-	m, err := f.stream.GetMsg(ctx, seq+1, jetstream.WithGetMsgSubject(f.subject))
+	var m *jetstream.RawStreamMsg
+	err := bus.Request(ctx, f.js.Conn(), func(ctx context.Context) (err error) {
+		m, err = f.stream.GetMsg(ctx, seq+1, jetstream.WithGetMsgSubject(f.subject))
+		return err
+	})
 	if errors.Is(err, jetstream.ErrMsgNotFound) {
 		return 0, nil
 	}
@@ -132,10 +139,10 @@ func (f *feed) take() []bus.Message {
 }
 
 // report notes where the reader is, and returns the last survey's finding.
-func (f *feed) report(at cursor, caughtUp bool) due {
+func (f *feed) report(at cursor, caughtUp, midLine bool) due {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	f.at, f.idle = at, caughtUp && len(f.messages) == 0
+	f.at, f.idle, f.midLine = at, caughtUp && len(f.messages) == 0, midLine
 	return f.due
 }
 
@@ -145,24 +152,41 @@ func (f *feed) survey(ctx context.Context) {
 	board := health.From(ctx)
 	for bus.Sleep(ctx, bus.NextBeat(time.Second)) {
 		f.mu.Lock()
-		at, idle := f.at, f.idle
+		at, idle, midLine := f.at, f.idle, f.midLine
 		f.mu.Unlock()
-		if idle {
-			board.Set(health.BacklogMessages, 0)
-		} else if unread, by, err := f.count(ctx, at.Seq); err == nil {
-			board.Set(health.BacklogMessages, int64(unread))
-			f.mu.Lock()
-			f.due = due{at.Taken + unread, by}
-			f.mu.Unlock()
+		// A failure only leaves the work for the next turn.
+		if !idle {
+			_ = bus.Request(ctx, f.js.Conn(), func(ctx context.Context) error {
+				unread, by, err := f.count(ctx, at.Seq)
+				if err == nil {
+					board.Set(health.BacklogMessages, int64(unread))
+					f.mu.Lock()
+					f.due = due{at.Taken + unread, by}
+					f.mu.Unlock()
+				}
+				return err
+			})
+			continue
+		}
+		if board.Set(health.BacklogMessages, 0); midLine {
+			_ = bus.Request(ctx, f.js.Conn(), f.seal)
 		}
 	}
+}
+
+// seal publishes a message without lines after the first pieces of a long line.
+// No timeout can tell whether the rest will come, but this does: nothing is
+// stored inside a batch, so it arrives next only if they were torn.
+func (f *feed) seal(ctx context.Context) error {
+	stray := send.Label{Lane: "seal", Number: 1, Piece: 2, Pieces: 2} // dropped for want of its first piece
+	m := &nats.Msg{Subject: strings.TrimSuffix(f.subject, ">") + "seal", Header: stray.Header()}
+	_, err := f.js.PublishMsg(ctx, m, jetstream.WithExpectStream(f.name))
+	return err
 }
 
 // count returns the number of messages after seq, and a sequence that none of
 // them is past. Only a consumer can tell that for a subject.
 func (f *feed) count(ctx context.Context, seq uint64) (unread, by uint64, err error) {
-	ctx, cancel := context.WithTimeout(ctx, bus.Timeout)
-	defer cancel()
 	consumer, err := f.stream.CreateConsumer(ctx, jetstream.ConsumerConfig{
 		FilterSubject: f.subject,
 		DeliverPolicy: jetstream.DeliverByStartSequencePolicy,

@@ -69,7 +69,7 @@ type due struct {
 
 // reckon tells the feed where the cursor is, and notes what is due.
 func (r *reader) reckon() {
-	if d := r.feed.report(r.at, false); r.foreign && !r.sole && r.at.Due.Taken <= r.at.Taken && d.Taken > r.at.Taken {
+	if d := r.feed.report(r.at, false, false); r.foreign && !r.sole && r.at.Due.Taken <= r.at.Taken && d.Taken > r.at.Taken {
 		r.at.Due = d
 	}
 }

@@ -60,21 +60,17 @@ func (r *reader) trim(ctx context.Context, created int64) {
 }
 
 func (r *reader) purge(ctx context.Context, created int64, seq uint64) error {
-	ctx, cancel := context.WithTimeout(ctx, bus.Timeout)
-	defer cancel()
-	if info, err := r.stream.Info(ctx); err != nil || info.Created.UnixNano() != created {
+	if info, err := bus.Info(ctx, r.js.Conn(), r.stream); err != nil || info.Created.UnixNano() != created {
 		return err // a new stream's sequences are for lines that nobody has read
 	}
-	return bus.Purge(ctx, r.stream, r.subject, seq+1)
+	return bus.Purge(ctx, r.js.Conn(), r.stream, r.subject, seq+1)
 }
 
 // Drained waits until all that the job's input holds now has been committed.
 func Drained(ctx context.Context, j *journal.Journal) error {
 	var last uint64
 	return bus.Retry(ctx, "see the input of job "+j.Spec.Name+" mapped", func() error {
-		ctx, cancel := context.WithTimeout(ctx, bus.Timeout)
-		defer cancel()
-		info, err := j.Input.Info(ctx)
+		info, err := bus.Info(ctx, j.NATS, j.Input)
 		if err != nil {
 			if deleted := j.Verify(ctx); bus.IsPermanent(deleted) {
 				return deleted

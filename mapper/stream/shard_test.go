@@ -190,6 +190,18 @@ func TestNumberedMessagesCountOnce(t *testing.T) {
 	check(t, stream.Drained(b.ctx, b.Journal))
 }
 
+func TestATornLineAtTheEndIsDrained(t *testing.T) {
+	t.Parallel()
+	b, d := oneShard(t, lines.Format{})
+	b.numbered("a 1 0 1 1 0:x", "a 2 1 1 3 0:y", "a 2 1 2 3 0:y")
+	d.want("x")
+	d.Wait(b.ctx)
+	d.want()
+	check(t, stream.Drained(b.ctx, b.Journal))
+	b.numbered("a 2 1 1 2 0:y", "a 2 1 2 2 0:z")
+	d.want("yz")
+}
+
 func TestMarksAreBounded(t *testing.T) {
 	t.Parallel()
 	b, d := oneShard(t, lines.Format{})

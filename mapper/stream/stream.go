@@ -135,11 +135,7 @@ func (r *reader) start(ctx context.Context, info *jetstream.StreamInfo) error {
 
 // ask makes requests of the server until they succeed.
 func (r *reader) ask(ctx context.Context, request func(context.Context) error) error {
-	return bus.Retry(ctx, "reach stream "+r.name, func() error {
-		ctx, cancel := context.WithTimeout(ctx, bus.Timeout)
-		defer cancel()
-		return request(ctx)
-	})
+	return bus.Retry(ctx, "reach stream "+r.name, func() error { return bus.Request(ctx, r.js.Conn(), request) })
 }
 
 // Next implements [source.Source].
@@ -204,7 +200,7 @@ func (r *reader) refill(ctx context.Context) error {
 	}
 	if next == 0 || next > r.horizon {
 		r.horizonAt = time.Time{}
-		r.feed.report(r.at, next == 0)
+		r.feed.report(r.at, next == 0, r.pieces.last > 0)
 		return source.ErrCaughtUp
 	}
 	waiting, cancel := context.WithTimeout(ctx, time.Second) // the message may expire first
