@@ -90,7 +90,7 @@ func (m *lineMapper[V, S]) mapSome(scanner *lines.Scanner) (more bool, failure e
 
 func (m *lineMapper[V, S]) noteTime() {
 	if m.tally.See(m.line.time); m.line.emitted && m.windows.Keep > 0 {
-		m.tally.CountWindows(m.table, m.windows.Starts(m.line.time))
+		m.tally.CountWindows(m.table, m.windows, m.line.time)
 	}
 	m.line = lineTime{}
 }

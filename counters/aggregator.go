@@ -28,9 +28,7 @@ func Serve(ctx context.Context, j *journal.Journal) error {
 			defer stop()
 			chores.Go(func() { trimSplits(ctx, j) })
 			var silence alarm
-			if j.Spec.Windowed() {
-				chores.Go(func() { silence.watch(ctx, j) })
-			}
+			chores.Go(func() { silence.watch(ctx, j) })
 			return fold.Run(ctx, j, journal.Aggregator, func() fold.State { return newAggregator(j, &silence) })
 		}})
 }

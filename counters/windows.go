@@ -15,7 +15,7 @@ import (
 // are folded from the same markers, leave out just those.
 func (a *aggregator) late(windows []event.WindowLines) (deltas []event.Delta) {
 	for _, w := range windows {
-		if table, ok := a.spec.Table(w.Table); ok && w.Start <= a.clock.Expired(table.Window) {
+		if w.Start <= a.clock.Outlived(w.Life) {
 			deltas = append(deltas, event.Delta{ID: event.ID{Group: event.Late, Name: w.Table + " " + window.Text(w.Start)}, Value: w.Lines})
 		}
 	}
@@ -35,7 +35,7 @@ func (a *alarm) set(clock *window.Clock) {
 }
 
 func (a *alarm) watch(ctx context.Context, j *journal.Journal) {
-	for bus.Sleep(ctx, time.Second) {
+	for bus.Sleep(ctx, bus.NextBeat(time.Second)) {
 		if at := a.at.Load(); at == nil || time.Now().Before(*at) {
 			continue
 		}

@@ -6,6 +6,7 @@ package event
 import (
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/tallymill/tallymill/reducer/window"
 )
@@ -27,6 +28,8 @@ type Event struct {
 type Window struct {
 	Table string `msgpack:"table"`
 	Start int64  `msgpack:"start"`
+	// Life is from its start until it expires. The aggregator may not know the table.
+	Life time.Duration `msgpack:"life"`
 }
 
 // WindowLines is a number of lines in a window.

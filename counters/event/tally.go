@@ -62,17 +62,17 @@ func (t *Tally) See(time int64) {
 	}
 }
 
-// CountWindows counts a line in some windows of a table.
-func (t *Tally) CountWindows(table string, starts []int64) {
-	for _, start := range starts {
-		w, i := Window{table, start}, len(t.windows)-1
+// CountWindows counts a line in the windows of a table that hold its time.
+func (t *Tally) CountWindows(table string, windows *window.Finder, time int64) {
+	for _, start := range windows.Starts(time) {
+		w, i := Window{table, start, windows.Life()}, len(t.windows)-1
 		if i < 0 || t.windows[i].Window != w {
 			var known bool
 			if i, known = t.windowIndex[w]; !known {
 				if t.windowIndex == nil {
 					t.windowIndex = map[Window]int{}
 				}
-				i, t.size = len(t.windows), t.size+len(table)+40
+				i, t.size = len(t.windows), t.size+len(table)+56
 				t.windows, t.windowIndex[w] = append(t.windows, WindowLines{Window: w}), i
 			}
 		}

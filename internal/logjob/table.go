@@ -183,7 +183,7 @@ func (m *tableMapper) add(r *reader) {
 func (m *tableMapper) finishLine(r *reader, tally *event.Tally) {
 	if m.added && m.windows.Keep > 0 {
 		m.added = false
-		tally.CountWindows(m.spec.Name, m.windows.Starts(r.time))
+		tally.CountWindows(m.spec.Name, m.windows, r.time)
 	}
 }
 

@@ -86,10 +86,19 @@ func (c *Clock) Finished(s Spec) int64 {
 }
 
 // Expired returns the start of the last window that is no longer kept, or Never.
-// A line that is dated ahead of the server expires nothing early.
 func (c *Clock) Expired(s Spec) int64 {
-	if c.Passed == Never || s.Keep == 0 {
+	if t := c.Outlived(s.Life()); s.Keep > 0 && t > Never+int64(s.Step()) {
+		return s.Latest(t)
+	}
+	return Never
+}
+
+// Outlived returns the time by which a window with the given life must have
+// started to have expired. A line that is dated ahead of the server expires
+// nothing early.
+func (c *Clock) Outlived(life time.Duration) int64 {
+	if c.Passed == Never {
 		return Never
 	}
-	return s.Latest(min(c.Passed, c.Now) - int64(s.Keep+s.Size))
+	return min(c.Passed, c.Now) - int64(life)
 }

@@ -56,6 +56,9 @@ func (s Spec) Check() error {
 // Step returns the time between the starts of windows.
 func (s Spec) Step() time.Duration { return cmp.Or(s.Slide, s.Size) }
 
+// Life returns the time from a window's start until it expires, if it does.
+func (s Spec) Life() time.Duration { return s.Size + s.Keep }
+
 func (s Spec) String() string {
 	text := "in windows of " + s.Size.String()
 	if s.Step() != s.Size {
