@@ -24,13 +24,15 @@ const (
 )
 
 // withFraming puts the job's framer, if it has one, between src and the workers.
-func withFraming(compiled *job.Job, src source.Source) (*job.Job, source.Source) {
+func withFraming(compiled *job.Job, src source.Source, journalBytes int64) (*job.Job, source.Source) {
 	if compiled.NewFramer == nil {
 		return compiled, src
 	}
 	chaining := *compiled
 	chaining.NewMapper = func(out job.Output) job.Mapper { return chained{compiled.NewMapper(out)} }
-	return &chaining, &framed{Source: src, framer: compiled.NewFramer()}
+	framer := compiled.NewFramer()
+	framer.Limit(int(journalBytes / 4)) // a commit can take half
+	return &chaining, &framed{Source: src, framer: framer}
 }
 
 // chained maps all that one block of the source became, so that no commit can

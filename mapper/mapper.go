@@ -77,7 +77,7 @@ func Run(ctx context.Context, j *journal.Journal, compiled *job.Job, src source.
 	c.Workers = min(cmp.Or(c.Workers, runtime.GOMAXPROCS(0)), max(int(j.JournalBytes/journalPerWorker), 1))
 	c.CommitBytes = cmp.Or(c.CommitBytes, j.CommitBytes())
 	c.Round = cmp.Or(c.Round, time.Second)
-	compiled, src = withFraming(compiled, src)
+	compiled, src = withFraming(compiled, src, j.JournalBytes)
 	m := &mapper{Config: c, journal: j, job: compiled, source: src, syncs: newSyncs(inputName(c.group, c.Split)), warned: map[string]time.Time{}}
 	if c.Endless {
 		stop, err := m.syncs.listen(j)

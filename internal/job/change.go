@@ -11,6 +11,8 @@ type Change struct {
 	Added, Removed []string
 	// Conflicts are tables whose old and new states would not mean the same.
 	Conflicts []string
+	// Recounted are counters that would add up something else.
+	Recounted []string
 }
 
 // ChangeTo compares s, whose earlier tables are given too, with what is wanted.
@@ -20,13 +22,34 @@ func (s Spec) ChangeTo(wanted Spec, earlier []Table) (c Change) {
 			c.Conflicts = append(c.Conflicts, fmt.Sprintf("table %s holds %s\nand would get %s", t.Name, t, other))
 		}
 	}
+	meanings := wanted.meanings()
+	for _, m := range s.Meanings {
+		if text, ok := meanings[m.Of]; ok && text != m.Text {
+			c.Recounted = append(c.Recounted, fmt.Sprintf("%s holds %s\nand would get %s", m.Of, m.Text, text))
+		}
+	}
 	c.Added, c.Removed = wanted.beyond(s), s.beyond(wanted)
 	return c
 }
 
+func (s Spec) meanings() map[string]string {
+	texts := map[string]string{}
+	for _, m := range s.Meanings {
+		texts[m.Of] = m.Text
+	}
+	return texts
+}
+
+// After returns s with what it must remember of an earlier form.
+func (s Spec) After(earlier Spec) Spec {
+	known := s.meanings()
+	s.Meanings = slices.Concat(s.Meanings, slices.DeleteFunc(slices.Clone(earlier.Meanings), func(m Meaning) bool { return known[m.Of] != "" }))
+	return s
+}
+
 // Lines says all that differs, of the earlier form.
 func (c Change) Lines() []string {
-	lines := slices.Clone(c.Conflicts)
+	lines := slices.Concat(c.Conflicts, c.Recounted)
 	for _, what := range c.Removed {
 		lines = append(lines, "it has a "+what)
 	}

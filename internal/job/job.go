@@ -6,7 +6,6 @@ import (
 	"cmp"
 	"fmt"
 	"regexp"
-
 	"slices"
 	"time"
 
@@ -34,11 +33,20 @@ type Spec struct {
 	Name     string     `msgpack:"name"`
 	Tables   []Table    `msgpack:"tables"`
 	Counters []event.ID `msgpack:"counters"` // declared: shown from the start
+	// Meanings says what counters count, where that is known. A stored job keeps
+	// those of the counters that it no longer has.
+	Meanings []Meaning `msgpack:"meanings,omitempty"`
 	// Unlimited are the groups of counters whose names the job itself bounds.
 	Unlimited []string `msgpack:"unlimited"`
 	// Ordered is set if lines depend on those before them from the same origin.
 	Ordered bool          `msgpack:"ordered"`
 	Idle    time.Duration `msgpack:"idle"` // see IdleAfter
+}
+
+// A Meaning is what a counter, or a group that a field names, adds up.
+type Meaning struct {
+	Of   string `msgpack:"of"`
+	Text string `msgpack:"text"`
 }
 
 // Table returns the table that has the given name.
@@ -121,6 +129,8 @@ type Mapper interface {
 // A Framer turns a split's lines into events, one block after another. What it
 // remembers between blocks is committed with the split's position.
 type Framer interface {
+	// Limit lowers the bytes that the unfinished events in its state may take.
+	Limit(bytes int)
 	// Resume goes back to a state that was built from earlier Changes.
 	Resume(state map[string][]byte) error
 	// Frame changes a block into the events that it finishes.

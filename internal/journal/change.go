@@ -29,7 +29,13 @@ func (d Definition) changed(spec job.Spec, layout Layout, running func() bool) (
 		advice = "give this one another name, or remove that one with `jobs delete NAME`"
 	case c.Conflicts != nil:
 		advice = "these must not be mixed; rename the table or the job, empty the table with `jobs reset NAME TABLE`, or remove the job with `jobs delete NAME`"
-	case c.Removed != nil && running():
+	case c.Recounted != nil:
+		advice = "these must not be mixed; rename the counter, its group or the job, or remove the job with `jobs delete NAME`"
+	case (c.Removed != nil || d.Spec.IdleAfter() != spec.IdleAfter()) && running():
+		// Readers with different idle times would disagree on which lines are late.
+		if d.Spec.IdleAfter() != spec.IdleAfter() {
+			fixed = []string{fmt.Sprintf("it is idle after %s, not %s", d.Spec.IdleAfter(), spec.IdleAfter())}
+		}
 		advice = "if this one is meant to replace it, stop its services first"
 	}
 	if advice != "" {
@@ -40,7 +46,7 @@ func (d Definition) changed(spec job.Spec, layout Layout, running func() bool) (
 		_, wanted := spec.Table(t.Name)
 		return wanted
 	})
-	d.Spec, d.Layout = spec, d.raised(layout)
+	d.Spec, d.Layout = spec.After(d.Spec), d.raised(layout)
 	return d, c, nil
 }
 

@@ -64,6 +64,9 @@ func (c compiler) aggregate(t jobfile.Text) aggregate {
 		}
 		forms, numbers = append(forms, n.String()), append(numbers, n.Float64())
 	}
+	if !slices.Contains([]string{"count", "distinct", "top", "first", "last"}, name) {
+		c.wantNumber(value)
+	}
 	newStates, err := statesFor(name, &value, numbers)
 	if err != nil {
 		c.Add(t.At, "%v", err)

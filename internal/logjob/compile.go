@@ -31,14 +31,15 @@ const (
 
 // A Plan is a compiled job.
 type Plan struct {
-	spec     job.Spec
-	framing  frame.Config
-	scope    *scope
-	time     *operand // nil unless the job needs times
-	where    condition
-	watch    *watchPlan
-	counters []counterPlan
-	tables   []*tablePlan
+	spec      job.Spec
+	framing   frame.Config
+	scope     *scope
+	time      *operand // nil unless the job needs times
+	formatted bool     // the job says how they are written
+	where     condition
+	watch     *watchPlan
+	counters  []counterPlan
+	tables    []*tablePlan
 }
 
 // A compiler notes errors and carries on, so that all are found at once.
@@ -126,11 +127,14 @@ func (c compiler) compileFraming() {
 func (c compiler) compileTime() {
 	f := c.file
 	config := timestamp.Config{Format: f.TimeFormat.Value, Zone: f.Zone.Value, Year: c.number(f.Year)}
-	for at, part := range map[jobfile.Place]timestamp.Config{f.TimeFormat.At: {Format: config.Format}, f.Zone.At: {Zone: config.Zone}, f.Year.At: {Year: config.Year}} {
+	check := func(t jobfile.Text, part timestamp.Config) {
 		if _, err := timestamp.New(part); err != nil {
-			c.Add(at, "%v", err)
+			c.Add(t.At, "%v", err)
 		}
 	}
+	check(f.TimeFormat, timestamp.Config{Format: config.Format})
+	check(f.Zone, timestamp.Config{Zone: config.Zone})
+	check(f.Year, timestamp.Config{Year: config.Year})
 	field := f.Time
 	if !field.Given() {
 		i := slices.IndexFunc(f.Tables, func(t jobfile.Entry[jobfile.Table]) bool { return t.Value.Window.Given() })
@@ -148,7 +152,7 @@ func (c compiler) compileTime() {
 	}
 	for i, t := range c.tables {
 		if t.spec.Windowed() || t.ordered {
-			c.time = &operand
+			c.time, c.formatted = &operand, f.TimeFormat.Given()
 			c.framing.Clock, _ = timestamp.New(config) // each part has been checked
 			c.spec.Tables[i].Meaning += " at " + operand.form
 		}

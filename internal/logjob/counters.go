@@ -2,10 +2,12 @@ package logjob
 
 import (
 	"cmp"
+	"fmt"
 	"path/filepath"
 	"slices"
 
 	"github.com/tallymill/tallymill/counters/event"
+	"github.com/tallymill/tallymill/internal/job"
 	"github.com/tallymill/tallymill/internal/jobfile"
 	"github.com/tallymill/tallymill/internal/output"
 	"github.com/tallymill/tallymill/internal/raw"
@@ -73,8 +75,21 @@ func (c compiler) addCounter(id event.ID, written jobfile.Counter, by jobfile.Te
 		p.perWord = p.perWord || o.perWord
 		return &o
 	}
-	p.by, p.add = optional(by), optional(written.Add)
-	c.counters = append(c.counters, p)
+	if p.by, p.add = optional(by), optional(written.Add); p.add != nil {
+		c.wantNumber(*p.add)
+	}
+	c.counters, c.spec.Meanings = append(c.counters, p), append(c.spec.Meanings, c.counterMeaning(p))
+}
+
+func (c compiler) counterMeaning(p counterPlan) job.Meaning {
+	of, amount, keys := fmt.Sprintf("counter %s of group %s", p.id.Name, p.id.Group), "count", []string(nil)
+	if p.by != nil {
+		of, keys = "counter group "+p.id.Group, []string{p.by.form}
+	}
+	if p.add != nil {
+		amount = "sum(" + p.add.form + ")"
+	}
+	return job.Meaning{Of: of, Text: c.meaning([]string{amount}, keys, p.where)}
 }
 
 // A counter is one worker's part of a counterPlan.

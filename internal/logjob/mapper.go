@@ -72,7 +72,7 @@ func (m *mapper) Map(block *lines.Block) error {
 
 func (m *mapper) mapEvent(e *lines.Event) {
 	if !m.parse(e) {
-		if blank(e.Text) {
+		if blank(e.Text) || m.plan.where.rulesOut(m.row) {
 			m.tally.Builtin[event.Filtered]++
 		} else {
 			m.reject(e, m.parseFailure)

@@ -2,6 +2,7 @@ package logjob
 
 import (
 	"fmt"
+	"regexp"
 
 	"github.com/tallymill/tallymill/mapper/lines"
 	"github.com/tallymill/tallymill/mapper/parse"
@@ -17,6 +18,7 @@ type reader struct {
 
 	timeField *operand
 	times     *timestamp.Reader // nil unless the job needs times
+	formatted bool              // the job says how times are written
 	time      int64             // of the event, or else of its input
 	order     int64             // tells events of one time apart
 }
@@ -31,7 +33,7 @@ type parser struct {
 func padded[T any](n int) []T { return make([]T, n+16)[8 : 8+n] }
 
 func (p *Plan) newReader(source string) *reader {
-	r := &reader{row: padded[parse.Value](len(p.scope.names)), timeField: p.time}
+	r := &reader{row: padded[parse.Value](len(p.scope.names)), timeField: p.time, formatted: p.formatted}
 	r.row[sourceSlot] = parse.Text(source)
 	for _, st := range p.scope.steps {
 		r.parsers = append(r.parsers, parser{st.format.NewParser(st.wanted), st, padded[parse.Value](len(st.wanted))})
@@ -96,9 +98,21 @@ func (r *reader) whyUnparsed(names []string) string {
 func (r *reader) readTime() (ok bool) {
 	if value := r.timeField.text(r.row); value.Set {
 		r.time, ok = r.times.Read(value.Text)
+		ok = ok && (r.time >= earliestCount || !r.smallCount(value.Text))
 	}
 	return ok && window.InRange(r.time)
 }
+
+// earliestCount is the first time whose count of seconds has eight digits.
+const earliestCount = 1e16
+
+// smallCount reports whether an early time is a number that no format explains.
+// That is more likely a year or a spreadsheet's date than a time in 1970.
+func (r *reader) smallCount(text string) bool {
+	return !r.formatted && fewDigits.MatchString(text)
+}
+
+var fewDigits = regexp.MustCompile(`^[ ["]*\d{1,7}(\.\d*)?[ \]"]*$`)
 
 // whyUntimed says what readTime lacked.
 func (r *reader) whyUntimed() string {
@@ -106,7 +120,9 @@ func (r *reader) whyUntimed() string {
 	if !value.Set {
 		return fmt.Sprintf("it has no %s; name the field that holds its time with --time", r.timeField.form)
 	}
-	if _, ok := r.times.Read(value.Text); ok {
+	if _, ok := r.times.Read(value.Text); ok && r.smallCount(value.Text) {
+		return fmt.Sprintf("its time %q could be a year or a spreadsheet's day number; save it as a date, or give a --time-format such as %%Y, or %%s for seconds", value.Text)
+	} else if ok {
 		return fmt.Sprintf("its time %q is not between the years 1700 and 2240", value.Text)
 	}
 	return r.times.Explain(value.Text)

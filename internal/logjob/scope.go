@@ -48,6 +48,7 @@ type use struct {
 type term struct {
 	*expr.Expr
 	perWord bool
+	parsed  bool // it uses what a parser gives
 }
 
 // A step is one parser, and where its fields go.
@@ -71,13 +72,13 @@ func (s *scope) resolve(name string) (term, error) {
 		return t, nil
 	}
 	if name == fixedNames[wordSlot] && s.split != nil {
-		return term{expr.Slot(wordSlot, name), true}, nil
+		return term{expr.Slot(wordSlot, name), true, true}, nil
 	}
 	slot, ok := s.slot(name, len(s.steps))
 	if !ok {
 		return term{}, s.unknown(name)
 	}
-	return term{expr.Slot(slot, s.names[slot]), false}, nil
+	return term{expr.Slot(slot, s.names[slot]), false, slot >= fixedSlots}, nil
 }
 
 func (s *scope) unknown(name string) error {
@@ -174,6 +175,9 @@ func (c compiler) compileScope() {
 		}
 	}
 	for _, field := range c.file.Fields {
+		if _, twice := s.derived[field.Name.Value]; twice {
+			c.Add(field.Name.At, "the field %s is derived twice; rename one", field.Name.Value)
+		}
 		s.derived[field.Name.Value] = c.nameOrExpression(field.Value)
 	}
 }

@@ -13,7 +13,7 @@ import (
 func (c compiler) expression(t jobfile.Text) (result term, ok bool) {
 	e, errs := expr.Compile(t.Value, func(name string) (*expr.Expr, error) {
 		used, err := c.scope.resolve(name)
-		result.perWord = result.perWord || used.perWord
+		result.perWord, result.parsed = result.perWord || used.perWord, result.parsed || used.parsed
 		return used.Expr, err
 	})
 	for _, err := range errs {
@@ -61,6 +61,13 @@ func (c compiler) operand(t jobfile.Text) operand {
 	return o
 }
 
+// wantNumber tells a table that one of its columns is taken as a number.
+func (c compiler) wantNumber(o operand) {
+	if c.framing.Table != nil && o.slot >= 0 {
+		c.framing.Table.WantNumber(c.scope.names[o.slot])
+	}
+}
+
 func (o *operand) text(r row) parse.Value {
 	if o.slot >= 0 {
 		return r[o.slot]
@@ -72,6 +79,7 @@ func (o *operand) text(r row) parse.Value {
 type condition struct {
 	form    string
 	perWord bool
+	parsed  bool
 	test    func(row) bool
 }
 
@@ -84,10 +92,13 @@ func (c compiler) condition(t jobfile.Text) condition {
 	if ok && err != nil {
 		c.Add(t.At, "%v", err)
 	}
-	return condition{e.String(), e.perWord, test}
+	return condition{e.String(), e.perWord, e.parsed, test}
 }
 
 func (c *condition) holds(r row) bool { return c.test == nil || c.test(r) }
+
+// rulesOut reports whether c is known to fail for a line that was not parsed.
+func (c *condition) rulesOut(r row) bool { return !c.parsed && !c.holds(r) }
 
 var alias = regexp.MustCompile(`\s+(?i:as)\s+([\pL\pN_.-]+)$`)
 

@@ -51,7 +51,7 @@ func (in *input) run(ctx context.Context, s mapper.Service, c Config) error {
 	group, ctx := errgroup.WithContext(ctx)
 	if in.list != nil {
 		m := s.Config
-		m.Split, m.Once, m.Endless = "pipe-"+nuid.Next(), c.Layout.Durable, c.Follow
+		m.Split, m.Once, m.Endless = "pipe-"+nuid.Next(), c.Layout.Durable || c.Follow, c.Follow
 		if c.unwatched() {
 			m.Round = time.Hour
 		}

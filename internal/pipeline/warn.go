@@ -12,6 +12,7 @@ import (
 	"github.com/tallymill/tallymill/counters"
 	"github.com/tallymill/tallymill/counters/event"
 	"github.com/tallymill/tallymill/internal/text"
+	"github.com/tallymill/tallymill/mapper/frame"
 )
 
 // checkMatched fails a run in which lines were read and none matched.
@@ -26,13 +27,27 @@ func builtin(totals counters.Totals, counter event.Builtin) int64 {
 	return totals.Get(event.Builtins[counter].Group, event.Builtins[counter].Name)
 }
 
-// samples shows a few of a counter's lines, below a message.
-func samples(totals counters.Totals, counter event.Builtin) (shown string) {
-	const most, width = 3, 160
+// samplesOf returns a counter's samples, in the order of the input.
+func samplesOf(totals counters.Totals, counter event.Builtin) []event.Sample {
 	list := slices.DeleteFunc(slices.Clone(totals.Samples), func(s event.Sample) bool { return s.Counter != event.Builtins[counter].Name })
 	slices.SortFunc(list, func(a, b event.Sample) int {
 		return cmp.Or(strings.Compare(a.Origin, b.Origin), cmp.Compare(a.Offset, b.Offset))
 	})
+	return list
+}
+
+// alike reports whether two lines of an input were left out for the same cause.
+func alike(a, b event.Sample) bool {
+	const quote = ", found "
+	first, _, _ := strings.Cut(a.Cause, quote)
+	second, _, _ := strings.Cut(b.Cause, quote)
+	return a.Origin == b.Origin && first == second
+}
+
+// samples shows a few of a counter's lines, below a message.
+func samples(totals counters.Totals, counter event.Builtin) (shown string) {
+	const most, width = 3, 160
+	list := slices.CompactFunc(samplesOf(totals, counter), alike)
 	for _, s := range list[:min(len(list), most)] {
 		shown += "\n  " + s.String() + "\n    " + runewidth.Truncate(text.Terminal(s.Line), width, "...")
 	}
@@ -42,21 +57,27 @@ func samples(totals counters.Totals, counter event.Builtin) (shown string) {
 // warn tells of whatever was left out of the results, or lumped together.
 func warn(totals counters.Totals) {
 	if n := builtin(totals, event.Unmatched); n > 0 {
-		slog.Warn(fmt.Sprintf("%d of %d lines did not match, and were left out%s", n, builtin(totals, event.Read), samples(totals, event.Unmatched)))
+		all, advice := builtin(totals, event.Read)-builtin(totals, event.Joined), ""
+		if 2*n > all {
+			advice = "\n  to pass over such lines quietly, add a where that tests only _line"
+		}
+		slog.Warn(fmt.Sprintf("%d of %d lines did not match, and were left out%s%s", n, all, samples(totals, event.Unmatched), advice))
 	}
 	if n := builtin(totals, event.Oversized); n > 0 {
-		slog.Warn("oversized lines were left out; raise --max-line to map them", "lines", n)
-		for _, s := range totals.Samples {
-			if s.Counter == event.Builtins[event.Oversized].Name {
-				slog.Warn(s.String())
-			}
+		list, advice := samplesOf(totals, event.Oversized), "; check where events start"
+		if slices.ContainsFunc(list, func(s event.Sample) bool { return s.Cause != frame.TooLong }) {
+			advice = "; raise --max-line to map them"
+		}
+		slog.Warn("oversized lines were left out"+advice, "lines", n)
+		for _, s := range slices.CompactFunc(list, alike) {
+			slog.Warn(s.String())
 		}
 	}
 	var late int64
 	for _, c := range totals.Counters {
 		switch {
 		case c.Group == event.Skipped:
-			slog.Warn(fmt.Sprintf("%s left out %d values that were missing or not numbers of its kind", c.Name, c.Total))
+			slog.Warn(fmt.Sprintf("%s left out %d values that were missing or not numbers of its kind; a number is written as -1234.5, with no unit or other mark", c.Name, c.Total))
 		case c.Group == event.MissingFields && c.Total == totals.Get(event.MatchedLines.Group, event.MatchedLines.Name):
 			slog.Warn(fmt.Sprintf("no line has the field %q; check its spelling and letter case", c.Name))
 		case c.Group == event.Late:

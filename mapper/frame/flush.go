@@ -21,6 +21,8 @@ const (
 	flushSize = 256 << 10
 )
 
+func (f *framer) Limit(bytes int) { f.room = min(f.room, bytes) }
+
 func (f *framer) Idle(d time.Duration) { f.idle += d }
 
 // deadline is rounded up, so that the events of many series fall due together.
@@ -91,7 +93,7 @@ func (f *framer) flushInput(id string) {
 
 // shed lets go of the events that have waited longest, until there is room.
 func (f *framer) shed() {
-	roomy := func() bool { return f.series.size+f.inputs.size <= maxHeld-maxHeld/8 }
+	roomy := func() bool { return f.series.size+f.inputs.size <= f.room-f.room/8 }
 	for _, key := range oldestFirst(f.series.holding) {
 		if !roomy() {
 			f.flushSeries(key, true)

@@ -53,6 +53,7 @@ type framer struct {
 
 	series store[series, *series]
 	inputs store[input, *input]
+	room   int           // for unfinished events
 	idle   time.Duration // the time spent caught up
 	tally  event.Tally
 
@@ -72,7 +73,7 @@ type place struct {
 // New returns the framer of one split. It panics for an unknown container.
 func New(c Config) job.Framer {
 	c.Timeout = cmp.Or(c.Timeout, DefaultTimeout)
-	f := &framer{Config: c}
+	f := &framer{Config: c, room: maxHeld}
 	switch c.Container {
 	case "":
 		f.unwrap = func(s *series, e lines.Event) { f.line(s, &f.from, e) }
@@ -120,7 +121,7 @@ func (f *framer) frameLines(block *lines.Block) {
 	f.hint = len(f.out.Events)
 	f.series.settle(block.Input.Series)
 	f.inputs.settleOpen()
-	if f.series.size+f.inputs.size > maxHeld {
+	if f.series.size+f.inputs.size > f.room {
 		f.shed()
 	}
 }

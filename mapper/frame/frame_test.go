@@ -58,6 +58,8 @@ var cases = []struct {
 	{"a header with a line break", table("a", "b"), list{"t.csv", "a;\"x\ny\";b\n1;2;3\n"}, list{"1|3"}, "filtered=1 joined=1"},
 	{"files in other orders", table("a", "b"), list{"t.1.csv", "a,b\n1,2\n", "t.2.csv", "c\tb\ta\n0\t4\t3\n"}, list{"1|2", "3|4"}, "filtered=2"},
 	{"files joined together", table("a"), list{"-", "a,b\n1,2\na,b\n3,4\n\ufeff\"B\",\"A\"\n6,5\nb;a\n8;7\n"}, list{"1", "3", "5", "7"}, "filtered=4"},
+	{"a later header with a new first column", table("a", "b"), list{"-", "a,b,c\n1,2,3\nid,b,a\n0,5,4\nx,a,bb\n"}, list{"1|2", "4|5", "bb|a"}, "filtered=2"},
+	{"a later header with more columns", table("a"), list{"-", "a,b\n1,2\nid,b,a\n0,5,4\n"}, list{"1", "4"}, "filtered=2"},
 	{"a column of row labels", table("a"), list{"t.csv", ",a\n0,1\n,a\n0,2\n"}, list{"1", "2"}, "filtered=2"},
 	{"a stray quote takes no row along", table("a", "b"), list{"t.csv", "a,b\n\"1,2\n3,4\n\"5\",6\n7,\"8\n9,0\n"},
 		list{"the quote that opens this cell is never closed", "3|4", "5|6", "the quote that opens this cell is never closed", "9|0"}, "filtered=1"},

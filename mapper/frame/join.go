@@ -14,7 +14,8 @@ import (
 // MaxEvent is the most bytes that lines are joined to.
 const MaxEvent = 1 << 20
 
-const tooLong = "its event is already 1 MiB long, and is mapped without the rest"
+// TooLong is the cause in the sample of a line that an event had no room for.
+const TooLong = "its event is already 1 MiB long, and is mapped without the rest"
 
 // A series is what is unfinished in a file and its successors, or in an origin.
 type series struct {
@@ -83,7 +84,7 @@ func (h *held) detach() (size int) {
 // join adds a line or a piece to h, if there is room.
 func (f *framer) join(h *held, glue string, from *place, e lines.Event) {
 	if h.Full = h.Full || len(h.Text)+len(glue)+len(e.Text) > MaxEvent; h.Full {
-		f.reject(event.Oversized, from, e, tooLong)
+		f.reject(event.Oversized, from, e, TooLong)
 		return
 	}
 	h.Text = append(append(h.Text, glue...), e.Text...)

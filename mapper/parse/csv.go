@@ -2,6 +2,7 @@ package parse
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 )
@@ -11,6 +12,7 @@ import (
 type Table struct {
 	separator byte
 	wanted    []string
+	numbers   []string
 }
 
 // NewTable returns the format of tables that have the given separator, unless
@@ -21,6 +23,9 @@ func NewTable(separator byte) *Table { return &Table{separator: separator} }
 func (t *Table) Want(names []string) {
 	t.wanted = slices.Compact(slices.Sorted(slices.Values(names)))
 }
+
+// WantNumber says that a column is read as a number. Call it before any parser is made.
+func (t *Table) WantNumber(name string) { t.numbers = append(t.numbers, name) }
 
 // Fields implements [Format].
 func (t *Table) Fields() (names []string, open bool) { return nil, true }
@@ -37,6 +42,7 @@ type TableParser struct {
 	header  *Header
 	problem string   // with the header
 	columns []int    // of each wanted field, or -1
+	doubted []int    // the columns of numbers in which a point may set off thousands
 	cells   []string // up to the last wanted column
 }
 
@@ -46,11 +52,15 @@ func (p *TableParser) SetHeader(header string) {
 		return
 	}
 	h := p.table.ReadHeader(header)
-	p.header, p.problem, p.columns = h, "", p.columns[:0]
+	p.header, p.problem, p.columns, p.doubted = h, "", p.columns[:0], nil
 	width := 0
 	for _, name := range p.wanted {
 		column, _ := h.find(name)
 		p.columns, width = append(p.columns, column), max(width, column+1)
+		// Spreadsheets write semicolons where the comma is the decimal mark.
+		if h.separator == ';' && column >= 0 && slices.Contains(p.table.numbers, name) {
+			p.doubted = append(p.doubted, column)
+		}
 	}
 	p.cells = make([]string, width)
 	required := p.table.wanted
@@ -73,7 +83,7 @@ func (p *TableParser) Parse(line string, values []Value) bool {
 		return false
 	}
 	n, _, fault := p.split(line)
-	if fault != cellFine {
+	if fault != cellFine || p.ambiguous(n) >= 0 {
 		return false
 	}
 	for i, column := range p.columns {
@@ -84,13 +94,25 @@ func (p *TableParser) Parse(line string, values []Value) bool {
 	return true
 }
 
+var thousands = regexp.MustCompile(`^[-+]?[1-9]\d{0,2}\.\d{3}$`)
+
+// ambiguous returns which of the first n cells is a number such as 1.200, or -1.
+func (p *TableParser) ambiguous(n int) int {
+	for _, column := range p.doubted {
+		if text := p.cells[column]; column < n && len(text) > 4 && text[len(text)-4] == '.' && thousands.MatchString(text) {
+			return column
+		}
+	}
+	return -1
+}
+
 // split fills p.cells. It returns how many it filled, or where it failed.
 func (p *TableParser) split(line string) (n, at int, fault cellFault) {
 	separator, width := p.header.separator, len(p.header.names)
 	if strings.IndexByte(line, '"') < 0 {
 		for ; n < len(p.cells) && at <= len(line); n++ {
 			end := cellEnd(line, at, separator)
-			p.cells[n], at = line[at:end], end+1
+			p.cells[n], at = unpadded(line[at:end]), end+1
 		}
 		if at > len(line) || n+strings.Count(line[at:], p.header.mark) < width {
 			return n, 0, cellFine
@@ -118,7 +140,12 @@ func (p *TableParser) Explain(line string) (at int, cause string) {
 	if p.problem != "" {
 		return 0, p.problem
 	}
-	switch _, at, fault := p.split(line); fault {
+	switch n, at, fault := p.split(line); fault {
+	case cellFine:
+		if column := p.ambiguous(n); column >= 0 {
+			return max(strings.Index(line, p.cells[column]), 0), fmt.Sprintf(`between semicolons, the point in %s may set off decimals or thousands; for column %q, write number(x) or replace(x, ".", "")`,
+				p.cells[column], p.header.names[column])
+		}
 	case cellOpen:
 		return at, "the quote that opens this cell is never closed"
 	case cellTrailing:
@@ -168,7 +195,14 @@ func readCell(row string, at int, separator byte) cell {
 		return c
 	}
 	end := cellEnd(row, at, separator)
-	return cell{text: row[at:end], end: end}
+	return cell{text: unpadded(row[at:end]), end: end}
+}
+
+func unpadded(text string) string {
+	if text != "" && (text[0] == ' ' || text[len(text)-1] == ' ') {
+		return strings.Trim(text, " ")
+	}
+	return text
 }
 
 // quotedCell returns the cell that starts at a place, if it opens with a quote.

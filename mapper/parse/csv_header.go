@@ -28,6 +28,7 @@ type Header struct {
 	width     int    // up to the last name that is not empty
 	found     int    // of the wanted columns
 	missing   string // one of the others, folded
+	telltale  string // the longest of those found, as it is written
 	// starts has, for each byte, a bit for each length of a name that starts with it.
 	starts [256]uint32
 }
@@ -89,8 +90,10 @@ func (t *Table) headerWith(row string, separator byte) *Header {
 		}
 	}
 	for _, name := range t.wanted {
-		if _, n := h.find(name); n > 0 {
-			h.found++
+		if column, n := h.find(name); n > 0 {
+			if h.found++; len(h.names[column]) > len(h.telltale) {
+				h.telltale = h.names[column]
+			}
 		} else {
 			h.missing = folded(name)
 		}
@@ -195,11 +198,10 @@ func count(list []int, wanted int) (n int) {
 }
 
 // Successor returns the header that a row below h is, or nil if it is not one.
-// That takes a row that starts with one of h's names, and has either all of
-// them or two or more that are all the wanted ones. If h is incomplete, the
-// wanted ones are enough.
+// That takes a row that has either all of h's names, or two or more that are
+// all the wanted ones. If h is incomplete, the wanted ones are enough.
 func (h *Header) Successor(row string) *Header {
-	if len(row) > MaxHeader || !h.startsWithName(row) && (h.Complete() || !strings.Contains(folded(row), h.missing)) {
+	if len(row) > MaxHeader || !h.startsWithName(row) && !h.hasTelltale(row) && (h.Complete() || !strings.Contains(folded(row), h.missing)) {
 		return nil
 	}
 	next := h.table.readWith(row, h.separator)
@@ -211,6 +213,21 @@ func (h *Header) Successor(row string) *Header {
 		return next
 	}
 	return nil
+}
+
+// hasTelltale reports whether a row may have a wanted name as a later cell.
+func (h *Header) hasTelltale(row string) bool {
+	const edges = ",;\t\" "
+	edge := func(i int) bool {
+		return i == len(row) || row[i] == h.separator || strings.IndexByte(edges, row[i]) >= 0
+	}
+	for at := 1; at < len(row) && h.telltale != ""; at++ {
+		i := strings.Index(row[at:], h.telltale)
+		if at += i; i < 0 || edge(at-1) && edge(at+len(h.telltale)) {
+			return i >= 0
+		}
+	}
+	return false
 }
 
 func (h *Header) startsWithName(row string) bool {

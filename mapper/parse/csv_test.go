@@ -24,6 +24,8 @@ func TestTableRows(t *testing.T) {
 		{"a\tb", "\"hi\" there\t\"2", `"hi" there|"2`},
 		{"sep=|\na|b", "1,1|2", "1,1|2"},
 		{"a,b", `5" disk, "x,y" `, `5" disk|x,y`},
+		{"a, b", `1 , New York `, "1|New York"},
+		{"a,b", ` 1," x "`, "1| x "},
 		{"A,a,b", "1,2,3", "2|3"},
 		{"a,b", "1", "1|missing"},
 		{"a,b", "1,2,, ", "1|2"},
@@ -75,7 +77,7 @@ func FuzzTableRow(f *testing.F) {
 				got = append(got, v.Text)
 			}
 		}
-		if !ok || !slices.Equal(got, want[0]) {
+		if !ok || !slices.EqualFunc(got, want[0], func(a, b string) bool { return a == b || a == strings.Trim(b, " ") }) {
 			t.Errorf("got %q, want %q", got, want[0])
 		}
 	})
