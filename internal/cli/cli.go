@@ -16,6 +16,8 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+
+	"github.com/tallymill/tallymill/internal/secret"
 )
 
 // Exit statuses.
@@ -37,6 +39,8 @@ type app struct {
 	name    string
 	jobs    Jobs
 	started bool // the command line was understood
+
+	listeners secret.Listeners
 }
 
 // Main runs the command that os.Args names, and returns the exit status.

@@ -71,6 +71,7 @@ With --follow, that happens when the run is stopped.`,
 	}
 	r.addFlags(cmd)
 	a.jobs.addFlags(cmd)
+	a.addListenerFlags(cmd)
 	cmd.Flags().StringVar(&r.config.Server.Data, "data", "", "keep results and positions in the folder `DIR`, and go on from there")
 	cmd.Flags().StringVar(&r.only, "table", "", "write only the table `NAME`")
 	return cmd

@@ -46,6 +46,7 @@ locks its folder, and refuses input before the disk is full.`,
 	}
 	cmd.Flags().StringVar(&c.Data, "data", "", "keep the streams in the folder `DIR`")
 	cmd.Flags().StringVar(&c.Listen, "listen", "127.0.0.1:4222", "take connections on `HOST:PORT`")
+	a.addListenerFlags(cmd)
 	return cmd
 }
 
@@ -62,6 +63,7 @@ func (a *app) service(cmd *cobra.Command, s *service) *cobra.Command {
 	cmd.Use, cmd.ValidArgsFunction = a.use(cmd.Use), a.jobs.complete
 	addNATSFlag(cmd, &s.url)
 	addLayoutFlags(cmd, &s.layout)
+	a.addListenerFlags(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		compiled, args, err := a.jobs.take(args)
 		switch {
