@@ -37,11 +37,12 @@ func Serve(ctx context.Context, j *journal.Journal) error {
 // does this because a job has one, and nothing is past until it is.
 func trimSplits(ctx context.Context, j *journal.Journal) {
 	var done uint64
-	for bus.Sleep(ctx, bus.NextBeat(time.Second)) {
+	for period := time.Second; bus.Sleep(ctx, bus.NextBeat(period)); {
+		period = min(2*period, bus.IdleBeat)
 		// A failure only leaves the work for the next turn.
 		_ = j.Seal(ctx)
 		if revision, err := j.Revision(ctx); err == nil && revision != done && j.TrimSplits(ctx) == nil {
-			done = revision
+			done, period = revision, time.Second
 		}
 	}
 }

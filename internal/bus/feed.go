@@ -62,15 +62,16 @@ func read(ctx context.Context, js jetstream.JetStream, feed Feed, each func(Mess
 		return err
 	}
 	// A server cuts off a client with more than 64 MiB waiting for it.
-	messages, err := consumer.Messages(jetstream.PullMaxMessagesWithBytesLimit(1024, max(2*int(js.Conn().MaxPayload()), 2<<20)))
+	messages, err := consumer.Messages(jetstream.PullMaxMessagesWithBytesLimit(1024, max(2*int(js.Conn().MaxPayload()), 2<<20)),
+		jetstream.PullHeartbeat(15*time.Second)) // feed.Last shows a stall sooner
 	if err != nil {
 		return err
 	}
 	defer messages.Stop()
 
-	next, due := max(feed.From, 1), uint64(0)
+	next, due, patience := max(feed.From, 1), uint64(0), quietFor
 	for {
-		waiting, cancel := context.WithTimeout(ctx, NextBeat(quietFor))
+		waiting, cancel := context.WithTimeout(ctx, NextBeat(patience))
 		m, err := messages.Next(jetstream.NextContext(waiting))
 		cancel()
 		if errors.Is(err, context.DeadlineExceeded) && ctx.Err() == nil {
@@ -78,6 +79,9 @@ func read(ctx context.Context, js jetstream.JetStream, feed Feed, each func(Mess
 				return errStalled
 			}
 			if due, err = feed.Last(ctx); err == nil {
+				if patience = quietFor; due < next {
+					patience = IdleBeat
+				}
 				continue
 			}
 		}
@@ -88,7 +92,7 @@ func read(ctx context.Context, js jetstream.JetStream, feed Feed, each func(Mess
 		if err != nil {
 			return err
 		}
-		next, due = meta.Sequence.Stream+1, 0
+		next, due, patience = meta.Sequence.Stream+1, 0, quietFor
 		if err := each(Message{m.Subject(), meta.Sequence.Stream, meta.Timestamp, m.Headers(), m.Data()}); err != nil {
 			return err
 		}

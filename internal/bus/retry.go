@@ -86,6 +86,9 @@ func Sleep(ctx context.Context, d time.Duration) bool {
 	}
 }
 
+// IdleBeat is the period of checks that have lately found nothing to do.
+const IdleBeat = 4 * time.Second
+
 // NextBeat returns how long to wait for the clock's next multiple of a period.
 // Chores that keep to it wake an idle process, and its server, once for them all.
 func NextBeat(period time.Duration) time.Duration {

@@ -15,6 +15,7 @@ type progress struct {
 	commits   int64
 	bytes     int64
 	appliedAt time.Time
+	roomyAt   time.Time // when the journal was last known not to be crowded
 	haste     float64   // the share by which a snapshot comes early
 	untrimmed bool      // there may be something to trim behind the pointer
 	retryAt   time.Time // after a failure
@@ -104,10 +105,23 @@ func (f *folder) tidy(ctx context.Context) error {
 	if f.progress.commits == 0 {
 		return nil
 	}
-	if pulse, _ := f.journal.Pulse(ctx); pulse.Crowded() || f.progress.stalled(f.pointer) || !f.progress.retryAt.IsZero() {
+	if f.crowded(ctx) || f.progress.stalled(f.pointer) || !f.progress.retryAt.IsZero() {
 		return f.checkpoint(ctx)
 	}
 	return nil
+}
+
+// crowded reports whether the journal is half full. It fills only by commits,
+// or by torn ones that are then sealed, so an idle reader need not ask again.
+func (f *folder) crowded(ctx context.Context) bool {
+	if f.progress.roomyAt.After(f.progress.appliedAt) {
+		return false
+	}
+	pulse, _ := f.journal.Pulse(ctx)
+	if !pulse.Crowded() {
+		f.progress.roomyAt = pulse.Time
+	}
+	return pulse.Crowded()
 }
 
 // leave spares the next holder the replay.

@@ -260,3 +260,14 @@ func TestAnIdleReaderWritesNothing(t *testing.T) {
 		t.Errorf("its pointer moved: %d", revisions)
 	}
 }
+
+func TestAnIdleReaderSeldomAsksTheServer(t *testing.T) {
+	b := newBed(t)
+	b.read(b.Journal, tally{})
+	b.commit(1, 10)
+	b.wantExact()
+	time.Sleep(2500 * time.Millisecond)
+	if n := b.Count("$JS.API.STREAM.INFO.>", 3*time.Second); n > 2 {
+		t.Errorf("%d requests in 3 s", n)
+	}
+}

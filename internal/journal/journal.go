@@ -77,6 +77,7 @@ func (j *Journal) Head(ctx context.Context) (uint64, error) {
 
 // A Pulse is the state of the journal a moment ago.
 type Pulse struct {
+	Time time.Time // at which it was asked for
 	Head uint64
 	Usage
 }
@@ -92,6 +93,7 @@ func (j *Journal) Pulse(ctx context.Context) (Pulse, error) {
 	if fresh {
 		return pulse, nil
 	}
+	asked := time.Now()
 	head, err := j.Head(ctx)
 	if err != nil {
 		return pulse, err
@@ -102,6 +104,6 @@ func (j *Journal) Pulse(ctx context.Context) (Pulse, error) {
 	}
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	j.pulse = Pulse{head, usage}
+	j.pulse = Pulse{asked, head, usage}
 	return j.pulse, nil
 }

@@ -26,6 +26,8 @@ import (
 
 const (
 	beatEvery = 500 * time.Millisecond
+	// A member that is alone beats less often. It answers a newcomer at once.
+	aloneEvery = 2 * time.Second
 	// A member has gone when this many of our own heartbeats have come back
 	// without one from it. A clock would blame it for our own pauses.
 	missedBeats = 4
@@ -99,7 +101,7 @@ func Share(ctx context.Context, j *journal.Journal, g Group) error {
 
 // deleted returns an error once the job is no more, or nil when ctx ends.
 func deleted(ctx context.Context, j *journal.Journal) error {
-	for bus.Sleep(ctx, bus.NextBeat(4*beatEvery)) {
+	for period := 4 * beatEvery; bus.Sleep(ctx, bus.NextBeat(period)); period = bus.IdleBeat {
 		if err := j.Verify(ctx); bus.IsPermanent(err) {
 			return err
 		}
@@ -110,7 +112,8 @@ func deleted(ctx context.Context, j *journal.Journal) error {
 func (m *member) subject() string { return m.journal.Subject("lease." + m.Name) }
 
 func (m *member) run(ctx context.Context, inbox <-chan *nats.Msg) (failure error) {
-	tick := time.NewTimer(bus.NextBeat(beatEvery))
+	period := beatEvery
+	tick := time.NewTimer(bus.NextBeat(period))
 	defer tick.Stop()
 	var joined <-chan time.Time
 	for stop, speak := ctx.Done(), true; ; {
@@ -120,13 +123,17 @@ func (m *member) run(ctx context.Context, inbox <-chan *nats.Msg) (failure error
 		if m.self.Leaving && len(m.held) == 0 {
 			return failure
 		}
+		if now := m.period(); now != period {
+			period = now
+			tick.Reset(bus.NextBeat(period))
+		}
 		speak = true
 		select {
 		case <-stop:
 			m.self.Leaving, stop = true, nil
 		case <-tick.C:
 			m.waiting = true
-			tick.Reset(bus.NextBeat(beatEvery))
+			tick.Reset(bus.NextBeat(period))
 		case <-joined:
 			m.self.Joining = false
 		case e := <-m.ended:
@@ -141,6 +148,13 @@ func (m *member) run(ctx context.Context, inbox <-chan *nats.Msg) (failure error
 			}
 		}
 	}
+}
+
+func (m *member) period() time.Duration {
+	if len(m.others) == 0 && !m.self.Joining {
+		return aloneEvery
+	}
+	return beatEvery
 }
 
 func (m *member) beat() {

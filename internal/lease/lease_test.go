@@ -101,6 +101,19 @@ func TestUnitsOfASilentMemberAreTakenOver(t *testing.T) {
 	c.settlesOn("b b b b")
 }
 
+func TestALoneMemberBeatsSlowlyUntilAnotherJoins(t *testing.T) {
+	c := newCrew(t)
+	c.join("a", c.Replica())
+	c.settlesOn("a a a a")
+	if n := c.Count(c.Subject("lease.crew"), 2*time.Second); n > 3 {
+		t.Errorf("%d heartbeats in 2 s", n)
+	}
+	c.join("b", c.Replica())
+	c.settlesOn("a a b b")
+	time.Sleep(2500 * time.Millisecond) // for which neither may miss the other
+	c.wantOrderly(6)
+}
+
 func TestLeasesOutlastAnOutageOfTheServer(t *testing.T) {
 	c := newCrew(t)
 	c.join("a", c.Replica())

@@ -43,5 +43,5 @@ func (d disk) checkStart() error {
 func (d disk) safeFor() time.Duration {
 	const bytesPerMillisecond = 1 << 20
 	spare := d.free - min(d.free, d.plenty())
-	return time.Duration(min(max(spare/bytesPerMillisecond, 20), 1000)) * time.Millisecond
+	return time.Duration(min(max(spare/bytesPerMillisecond, 20), 4000)) * time.Millisecond
 }

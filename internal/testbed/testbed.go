@@ -90,6 +90,17 @@ func (b *Bed) Connect() *nats.Conn {
 	return nc
 }
 
+// Count returns the number of messages that are published on subject in a span.
+func (b *Bed) Count(subject string, span time.Duration) int {
+	b.t.Helper()
+	sub, err := b.Connect().SubscribeSync(subject)
+	Check(b.t, err)
+	time.Sleep(span)
+	n, _, err := sub.Pending()
+	Check(b.t, errors.Join(err, sub.Unsubscribe()))
+	return n
+}
+
 // Replica opens the job on another connection, as another process would.
 func (b *Bed) Replica() *journal.Journal {
 	b.t.Helper()

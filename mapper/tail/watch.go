@@ -9,6 +9,7 @@ import (
 	"github.com/bmatcuk/doublestar/v4"
 	"github.com/fsnotify/fsnotify"
 
+	"github.com/tallymill/tallymill/internal/bus"
 	"github.com/tallymill/tallymill/mapper/source"
 )
 
@@ -83,7 +84,7 @@ func (s *Source) keepUp(w *watcher, moved <-chan struct{}, written <-chan string
 			start := time.Now()
 			s.scan()
 			rested = time.Now().Add(min(4*time.Since(start), minPoll))
-			timer.Reset(min(max(minPoll, pollPerFile*time.Duration(len(s.files))), maxPoll))
+			timer.Reset(bus.NextBeat(min(max(minPoll, pollPerFile*time.Duration(len(s.files))), maxPoll)))
 			s.mu.Unlock()
 			s.rouse()
 		}
