@@ -60,6 +60,8 @@ func (s *story) tell(of subject, first numbered) error {
 	s.r.begin(of.block)
 	if s.tellParsers(of) {
 		s.tellRow()
+	} else if s.where.rulesOut(s.r.row) {
+		s.say(1, "where %s does not hold", s.where.shown())
 	}
 	return s.tellLedger(of)
 }
