@@ -88,6 +88,7 @@ func untilSignal() context.Context {
 }
 
 func (a *app) root() *cobra.Command {
+	format := logFormat("text")
 	root := &cobra.Command{
 		Use:   a.name,
 		Short: "Streaming MapReduce over NATS",
@@ -102,12 +103,14 @@ The exit status is 0 when done, 1 on failure and 2 for wrong usage.`,
 		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error {
 			err := readEnvironment(cmd.Flags())
 			a.started = err == nil
+			slog.SetDefault(slog.New(format.handler(a.name)))
 			return err
 		},
 	}
+	root.PersistentFlags().Var(&format, "log-format", "write messages as `FORMAT`: text or json")
 	root.SetFlagErrorFunc(func(_ *cobra.Command, err error) error { return explainValue(err) })
 	root.AddCommand(a.runCommand(), a.serverCommand(), a.mapperCommand(), a.reducerCommand(), a.countersCommand(),
-		a.sendCommand(), a.resultsCommand(), a.statusCommand(), a.jobsCommand())
+		a.sendCommand(), a.resultsCommand(), a.statusCommand(), a.jobsCommand(), a.healthCommand())
 	if a.jobs.Own == nil {
 		root.AddCommand(a.queryCommand(), a.explainCommand(), a.testCommand(), a.schemaCommand())
 	}

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"os"
 	"slices"
@@ -16,6 +17,27 @@ func isTerminal(f *os.File) bool { return term.IsTerminal(int(f.Fd())) }
 
 // clearLine takes the progress bar off the screen.
 const clearLine = "\r\x1b[K"
+
+// A logFormat is the flag that says how messages are written.
+type logFormat string
+
+func (f *logFormat) Set(name string) error {
+	if name != "text" && name != "json" {
+		return errors.New("use text or json")
+	}
+	*f = logFormat(name)
+	return nil
+}
+
+func (f *logFormat) String() string { return string(*f) }
+func (*logFormat) Type() string     { return "string" }
+
+func (f *logFormat) handler(program string) slog.Handler {
+	if *f == "json" {
+		return slog.NewJSONHandler(os.Stderr, nil)
+	}
+	return plainLog{program: program}
+}
 
 // plainLog writes log records to standard error as sentences.
 type plainLog struct {

@@ -34,6 +34,7 @@ type run struct {
 	countersFile string
 	quiet        bool
 	watching     bool
+	site         site
 }
 
 func (a *app) runCommand() *cobra.Command {
@@ -71,7 +72,7 @@ With --follow, that happens when the run is stopped.`,
 	}
 	r.addFlags(cmd)
 	a.jobs.addFlags(cmd)
-	a.addListenerFlags(cmd)
+	a.addSiteFlags(cmd, &r.site)
 	cmd.Flags().StringVar(&r.config.Server.Data, "data", "", "keep results and positions in the folder `DIR`, and go on from there")
 	cmd.Flags().StringVar(&r.only, "table", "", "write only the table `NAME`")
 	return cmd
@@ -118,6 +119,11 @@ func (r *run) run(ctx context.Context, compiled *job.Job) (err error) {
 	if r.config.Tables, err = chooseTables(compiled.Spec, r.only, r.out != "" || r.watching); err != nil {
 		return usageError{fmt.Errorf("%w, with --table", err)}
 	}
+	if ctx, err = r.site.listen(ctx); err != nil {
+		return err
+	}
+	defer r.site.close()
+	r.config.Opened, r.config.Closing = r.site.open, r.site.close
 	var dir *output.Directory
 	if r.out != "" {
 		if dir, err = output.NewDirectory(r.out, r.parts, append(r.config.Tables, job.Table{})[0].KeyColumns()); err != nil {

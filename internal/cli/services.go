@@ -21,6 +21,7 @@ import (
 
 func (a *app) serverCommand() *cobra.Command {
 	var c server.Config
+	var site site
 	cmd := &cobra.Command{
 		Use:   "server --data DIR",
 		Short: "Run a NATS server with safe settings",
@@ -35,18 +36,21 @@ locks its folder, and refuses input before the disk is full.`,
 			if err := c.Check(); err != nil {
 				return usageError{err}
 			}
+			if _, err := site.listen(cmd.Context()); err != nil {
+				return err
+			}
+			defer site.close()
 			srv, err := server.Start(c)
 			if err != nil {
 				return err
 			}
 			slog.Info("listening on " + srv.URL())
-			<-cmd.Context().Done()
-			return srv.Close()
+			return errors.Join(site.watchServer(cmd.Context(), srv), srv.Close())
 		},
 	}
 	cmd.Flags().StringVar(&c.Data, "data", "", "keep the streams in the folder `DIR`")
 	cmd.Flags().StringVar(&c.Listen, "listen", "127.0.0.1:4222", "take connections on `HOST:PORT`")
-	a.addListenerFlags(cmd)
+	a.addSiteFlags(cmd, &site)
 	return cmd
 }
 
@@ -54,6 +58,7 @@ locks its folder, and refuses input before the disk is full.`,
 type service struct {
 	url    string
 	layout journal.Layout
+	site   site
 	// check, if set, takes the arguments after the job. Else there may be none.
 	check func(args []string) error
 	serve func(context.Context, *journal.Journal, *job.Job) error
@@ -63,7 +68,7 @@ func (a *app) service(cmd *cobra.Command, s *service) *cobra.Command {
 	cmd.Use, cmd.ValidArgsFunction = a.use(cmd.Use), a.jobs.complete
 	addNATSFlag(cmd, &s.url)
 	addLayoutFlags(cmd, &s.layout)
-	a.addListenerFlags(cmd)
+	a.addSiteFlags(cmd, &s.site)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		compiled, args, err := a.jobs.take(args)
 		switch {
@@ -83,6 +88,11 @@ func (a *app) service(cmd *cobra.Command, s *service) *cobra.Command {
 }
 
 func (s *service) run(ctx context.Context, compiled *job.Job) error {
+	ctx, err := s.site.listen(ctx)
+	if err != nil {
+		return err
+	}
+	defer s.site.close()
 	nc, err := bus.Connect(ctx, s.url)
 	if err != nil {
 		return err
@@ -91,6 +101,10 @@ func (s *service) run(ctx context.Context, compiled *job.Job) error {
 	s.layout.Durable = true
 	j, err := journal.Define(ctx, nc, compiled.Spec, s.layout)
 	if err != nil {
+		return err
+	}
+	defer s.site.close()
+	if err := s.site.open(ctx, j); err != nil {
 		return err
 	}
 	return s.serve(ctx, j, compiled)

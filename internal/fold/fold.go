@@ -110,6 +110,8 @@ func (f *folder) run(ctx context.Context) error {
 }
 
 func (f *folder) load(ctx context.Context) (err error) {
+	f.desk.board.Starting(true)
+	defer f.desk.board.Starting(false)
 	if f.pointer, err = f.journal.Claim(ctx, f.reader); err != nil {
 		return err
 	}

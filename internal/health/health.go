@@ -1,4 +1,4 @@
-// Package health lets work say how it is going, for the status command.
+// Package health lets work say how it is going, for the status command and the metrics.
 //
 // A [Board] travels in the context, so that whatever is held up, however deep,
 // can say why. Without one, nothing is recorded.
@@ -9,6 +9,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 )
 
 // A Figure names a number on a board.
@@ -35,6 +36,8 @@ type Board struct {
 	mu       sync.Mutex
 	figures  map[Figure]int64
 	problems map[string]string
+	starting atomic.Bool
+	process  *Process // or nil
 }
 
 type contextKey struct{}
@@ -42,6 +45,9 @@ type contextKey struct{}
 // With returns a context that carries a new board.
 func With(ctx context.Context) (context.Context, *Board) {
 	b := &Board{figures: map[Figure]int64{}, problems: map[string]string{}}
+	if outer := From(ctx); outer != nil {
+		b.process = outer.process
+	}
 	return context.WithValue(ctx, contextKey{}, b), b
 }
 

@@ -91,6 +91,8 @@ func Share(ctx context.Context, j *journal.Journal, g Group) error {
 	defer stop(nil)
 	verifying, board := health.With(ctx)
 	m.board = board
+	board.Starting(true)
+	defer board.Post(health.Place{Role: g.Role})()
 	watching.Go(func() { stop(deleted(verifying, j)) })
 	err := m.run(ctx, inbox)
 	if cause := context.Cause(ctx); bus.IsPermanent(cause) {
@@ -120,6 +122,7 @@ func (m *member) run(ctx context.Context, inbox <-chan *nats.Msg) (failure error
 		if changed := m.rebalance(ctx); changed || speak {
 			m.beat()
 		}
+		m.board.Starting(m.self.Joining)
 		if m.self.Leaving && len(m.held) == 0 {
 			return failure
 		}
@@ -216,9 +219,12 @@ func (m *member) start(ctx context.Context, unit int) {
 	ctx, board := health.With(ctx)
 	ctx, release := context.WithCancel(ctx)
 	m.held[unit] = &holding{release, board}
+	board.Add(health.Leases, 1)
+	remove := board.Post(health.Place{Role: m.Role, Unit: m.Units[unit]})
 	go func() {
 		defer release()
 		err := m.Work(ctx, unit)
+		remove()
 		if err != nil && ctx.Err() != nil {
 			if !errors.Is(err, context.Cause(ctx)) {
 				slog.Warn(m.Units[unit]+" is left as it was last stored", "error", err)

@@ -32,6 +32,10 @@ type Config struct {
 	// Progress, if set, is called as reading starts. It returns a function that
 	// is called when reading ends.
 	Progress func(read func() (done, total int64)) (stop func())
+	// Opened, if set, is called once the job is open, and Closing before its
+	// connection is closed.
+	Opened  func(context.Context, *journal.Journal) error
+	Closing func()
 	// Beside, if set, runs while the input is read.
 	Beside func(context.Context, *journal.Journal) error
 }

@@ -47,6 +47,12 @@ func Run(ctx context.Context, compiled *job.Job, c Config, use func(Results) err
 	if err := j.CheckShared(); err != nil && c.NATS != "" {
 		return err
 	}
+	if c.Opened != nil {
+		defer c.Closing()
+		if err := c.Opened(ctx, j); err != nil {
+			return err
+		}
+	}
 
 	// The readers outlast the mappers, whose last commits they must make room for.
 	serving, stop := context.WithCancel(context.WithoutCancel(ctx))
