@@ -6,14 +6,11 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 	"testing"
 
 	"github.com/tallymill/tallymill/counters/event"
-	"github.com/tallymill/tallymill/internal/bus"
 	"github.com/tallymill/tallymill/internal/job"
 	"github.com/tallymill/tallymill/internal/journal"
-	"github.com/tallymill/tallymill/internal/server"
 	"github.com/tallymill/tallymill/internal/testbed"
 	"github.com/tallymill/tallymill/mapper/lines"
 	"github.com/tallymill/tallymill/mapper/source"
@@ -24,35 +21,13 @@ var check = testbed.Check
 
 // A bed is a durable job, reached over TCP, on a server that can be restarted.
 type bed struct {
-	*journal.Journal
-	t      testing.TB
-	ctx    context.Context
-	config server.Config
-	server *server.Server
+	*testbed.Bed
+	t   testing.TB
+	ctx context.Context
 }
 
 func newBed(t testing.TB, layout journal.Layout) *bed {
-	b := &bed{t: t, ctx: testbed.Context(t), config: server.Config{Data: t.TempDir(), Listen: ":0"}}
-	var err error
-	b.server, err = server.Start(b.config)
-	check(t, err)
-	t.Cleanup(func() { check(t, b.server.Close()) })
-	b.config.Listen = strings.TrimPrefix(b.server.URL(), "nats://")
-	nc, err := bus.Connect(b.ctx, b.server.URL())
-	check(t, err)
-	t.Cleanup(nc.Close)
-	layout.Durable = true
-	b.Journal, err = journal.Define(b.ctx, nc, job.Spec{Name: "logs"}, layout)
-	check(t, err)
-	return b
-}
-
-func (b *bed) restart() {
-	check(b.t, b.server.Close())
-	restarted, err := server.Start(b.config)
-	check(b.t, err)
-	b.server = restarted
-	check(b.t, bus.Retry(b.ctx, "reconnect", b.NATS.Flush))
+	return &bed{testbed.StartLasting(t, &job.Job{Spec: job.Spec{Name: "logs"}}, layout), t, testbed.Context(t)}
 }
 
 func (b *bed) publish(subject string, messages ...string) {

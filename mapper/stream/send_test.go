@@ -68,7 +68,7 @@ func sendThroughFaults(t *testing.T, restarts int) {
 					case <-time.After(time.Millisecond):
 					}
 				} else if blocks++; blocks%10 == 0 && blocks/10 <= restarts {
-					b.restart()
+					b.Restart(0)
 				} else if random.IntN(8) == 0 {
 					d.resume()
 				} else if random.IntN(2) == 0 {

@@ -105,7 +105,7 @@ func TestShardRidesOutRestarts(t *testing.T) {
 	for i := range 2 {
 		b.publish(web, "before")
 		d.want("before")
-		b.restart()
+		b.Restart(0)
 		b.publish(web, "after")
 		d.Wait(b.ctx)
 		d.want("after")
