@@ -25,9 +25,7 @@ var (
 	percentile     = regexp.MustCompile(`^p\d+(\.\d+)?$`)
 )
 
-var countLines = aggregate{form: "count", newStates: statesOf(agg.Count[struct{}]{}, func(*reader) (struct{}, int, bool) {
-	return struct{}{}, 0, true
-})}
+var countLines = aggregate{form: "count", newStates: statesOf[struct{}](agg.Count[struct{}]{}, nil)}
 
 // aggregate compiles a call such as p99(bytes). After an error it gives a stand-in.
 func (c compiler) aggregate(t jobfile.Text) aggregate {

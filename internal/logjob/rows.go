@@ -19,6 +19,7 @@ import (
 type rows struct {
 	plan    *tablePlan
 	columns []states
+	takers  []states // those that need a value
 	count   uint32
 	inputs  int64
 	// Adding a column at a time lets the cache misses overlap.
@@ -50,7 +51,10 @@ type states interface {
 func (t *tablePlan) newRows() *rows {
 	r := &rows{plan: t}
 	for _, a := range t.aggregates {
-		r.columns = append(r.columns, a.newStates())
+		c := a.newStates()
+		if r.columns = append(r.columns, c); a.form != countLines.form {
+			r.takers = append(r.takers, c)
+		}
 	}
 	r.grow()
 	return r
@@ -69,7 +73,7 @@ func (r *rows) def() *table.Def[int64, uint32] {
 }
 
 func (r *rows) take(from *reader) (input int64) {
-	for _, c := range r.columns {
+	for _, c := range r.takers {
 		c.take(from)
 	}
 	r.inputs++
@@ -169,15 +173,17 @@ func (m merger) Add(row *uint32, encoded []byte) {
 // it is text.
 type source[V any] func(r *reader) (value V, length int, ok bool)
 
-const pageSize = 128
+const pageSize, cachedRows = 128, 4096
 
 // typed is the states of an aggregate.
 type typed[V, S, R any] struct {
 	aggregate agg.Aggregate[V, S, R]
-	source    source[V]
+	source    source[V]      // nil if the aggregate needs no value
 	pages     []*[pageSize]S // so that growing copies nothing
 	rows      uint32
 	inputs    []input[V]
+	targets   []*S // of the additions under way
+	touched   uint64
 	other     S // being merged, and
 	last      R // being encoded: as variables, they would be allocated each time
 
@@ -223,9 +229,18 @@ func (t *typed[V, S, R]) grow() {
 }
 
 func (t *typed[V, S, R]) add(all []addition) {
+	t.targets = t.targets[:0]
 	for _, a := range all {
-		if in := &t.inputs[a.input]; in.ok {
-			t.aggregate.Add(t.state(a.row), in.value)
+		t.targets = append(t.targets, t.state(a.row))
+	}
+	if t.rows > cachedRows {
+		t.touched += raw.Touch(t.targets, 1)
+	}
+	for i, state := range t.targets {
+		if t.source == nil {
+			t.aggregate.Add(state, *new(V))
+		} else if in := &t.inputs[all[i].input]; in.ok {
+			t.aggregate.Add(state, in.value)
 		}
 	}
 	t.added, t.length = t.added+int64(len(all)), t.length+len(all)*t.longest

@@ -255,13 +255,14 @@ func (s *story) tellTables(depth int) {
 }
 
 func (t *typed[V, S, R]) tell(r *reader) string {
+	if t.source == nil {
+		return "takes 1"
+	}
 	value, _, ok := t.source(r)
 	if !ok {
 		return "skips a value that is missing or not a number"
 	}
 	switch v := any(value).(type) {
-	case struct{}:
-		return "takes 1"
 	case string:
 		return "takes " + shownValue(parse.Text(v))
 	case agg.Timed[string]:
