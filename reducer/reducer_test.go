@@ -27,7 +27,7 @@ func start(t *testing.T, partitions int) *testbed.Bed {
 
 // watch returns a function that takes changes until the rows are as wanted.
 func watch(t *testing.T, b *testbed.Bed) (reach func(want map[string]int64)) {
-	next, stop := iter.Pull2(reducer.Watch(testbed.Context(t), b.Replica(), b.Spec.Tables[0]))
+	next, stop := iter.Pull2(reducer.Watch(testbed.Context(t), b.Replica(), b.Spec.Tables[0], nil))
 	t.Cleanup(stop)
 	rows := map[string]int64{}
 	return func(want map[string]int64) {

@@ -30,10 +30,11 @@ type Change struct {
 }
 
 // Watch yields all of a table's rows, and then those that change, in key order.
-// It yields about once a second even if none does.
-func Watch(ctx context.Context, j *journal.Journal, table job.Table) iter.Seq2[[]Change, error] {
+// It yields about once a second even if none does, until ctx ends or until is
+// closed. In the latter case it first catches up.
+func Watch(ctx context.Context, j *journal.Journal, table job.Table, until <-chan struct{}) iter.Seq2[[]Change, error] {
 	m := &mirror{journal: j, table: table, object: output.NewObject(LiveColumns(table)), rows: map[string]Change{}, changed: map[string]bool{}}
-	return fold.Watch(ctx, j, fold.Topic{Name: topic(table), Subject: liveSubject(table), Readers: j.Readers()[1:]}, m)
+	return fold.Watch(ctx, j, fold.Topic{Name: topic(table), Subject: liveSubject(table), Readers: j.Readers()[1:], Until: until}, m)
 }
 
 // A mirror is a watcher's copy of a table.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -65,7 +66,7 @@ func (r *results) show(ctx context.Context, j *journal.Journal, name string) err
 		return err
 	}
 	if r.endless {
-		return r.watch(ctx, j, tables[0])
+		return r.watch(ctx, j, tables[0], nil)
 	}
 	all := make([]*reducer.Rows, len(tables))
 	for i, table := range tables {
@@ -102,13 +103,14 @@ func (p *printer) checkWatch(watching bool) error {
 	return nil
 }
 
-// watch shows a table's rows until ctx ends.
-func (p *printer) watch(ctx context.Context, j *journal.Journal, table job.Table) error {
-	show := p.changeWriter(ctx, table)
+// watch shows a table's rows until ctx ends, or the input has.
+func (p *printer) watch(ctx context.Context, j *journal.Journal, table job.Table, ended <-chan struct{}) error {
+	log := &changeLog{p.lineWriter(ctx, reducer.LiveColumns(table)), table.Windowed(), map[string]reducer.Change{}}
+	show := log.write
 	if p.redraws() {
 		show = p.changeDrawer(newScreen(ctx, output.Columns(table)), table)
 	}
-	for changes, err := range reducer.Watch(ctx, j, table) {
+	for changes, err := range reducer.Watch(ctx, j, table, ended) {
 		if err == nil {
 			err = cmp.Or(show(changes), checkReader())
 		}
@@ -116,26 +118,43 @@ func (p *printer) watch(ctx context.Context, j *journal.Journal, table job.Table
 			return err
 		}
 	}
-	return nil
+	if ctx.Err() != nil || p.redraws() {
+		return nil
+	}
+	return log.finish()
 }
 
-// changeWriter writes rows as they change, and a window's once it is finished.
-func (p *printer) changeWriter(ctx context.Context, table job.Table) func([]reducer.Change) error {
-	w := p.lineWriter(ctx, reducer.LiveColumns(table))
-	return func(changes []reducer.Change) error {
-		for _, c := range changes {
-			if c.Open {
-				continue
-			}
-			if table.Windowed() {
-				c.Cells = append(slices.Clip(c.Cells), c.Revision)
-			}
-			if err := w.Row(c.Cells); err != nil {
-				return err
-			}
+// A changeLog writes rows as they change, and a window's once it is finished.
+type changeLog struct {
+	output.Writer
+	windowed bool
+	open     map[string]reducer.Change
+}
+
+func (l *changeLog) write(changes []reducer.Change) error {
+	for _, c := range changes {
+		if l.open[c.Key] = c; c.Open {
+			continue
 		}
-		return w.Flush()
+		if delete(l.open, c.Key); l.windowed {
+			c.Cells = append(slices.Clip(c.Cells), c.Revision)
+		}
+		if err := l.Row(c.Cells); err != nil {
+			return err
+		}
 	}
+	return l.Flush()
+}
+
+// finish writes the windows that are still open.
+func (l *changeLog) finish() error {
+	var rest []reducer.Change
+	for _, key := range slices.Sorted(maps.Keys(l.open)) {
+		c := l.open[key]
+		c.Open = false
+		rest = append(rest, c)
+	}
+	return l.write(rest)
 }
 
 // changeDrawer shows all rows in key order if they fit, and else the largest of

@@ -169,17 +169,27 @@ func noteMissing(inputs []string) {
 }
 
 // showChanges watches the first table, or else the counters, until the input
-// ends. It then makes way for the final rows.
-func (r *run) showChanges(ctx context.Context, j *journal.Journal) error {
+// has ended. A pipe has then had every row, and a screen makes way for them.
+func (r *run) showChanges(ctx context.Context, j *journal.Journal, ended <-chan struct{}) error {
 	defer new(screen).erase()
-	if len(r.config.Tables) == 0 {
-		return (&counterView{printer: r.printer}).watch(ctx, j.NATS, j.Spec.Name, "")
+	if len(r.config.Tables) > 0 && !r.redraws() {
+		return r.watch(ctx, j, r.config.Tables[0], ended)
 	}
-	return r.watch(ctx, j, r.config.Tables[0])
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	go func() {
+		<-ended
+		stop()
+	}()
+	if len(r.config.Tables) == 0 {
+		return untilStopped(ctx, (&counterView{printer: r.printer}).watch(ctx, j.NATS, j.Spec.Name, ""))
+	}
+	return r.watch(ctx, j, r.config.Tables[0], nil)
 }
 
 func (r *run) finish(ctx context.Context, results pipeline.Results, dir *output.Directory) (err error) {
-	if r.watching && !r.redraws() {
+	logged := r.watching && !r.redraws()
+	if logged {
 		r.format = cmp.Or(r.format, "json") // as the changes were
 	}
 	reported := results.Counters
@@ -191,7 +201,7 @@ func (r *run) finish(ctx context.Context, results pipeline.Results, dir *output.
 	case results.Tables == nil: // the counters are all that the job gives
 		err = r.printCounters(ctx, reported.Only(func(c counters.Counter) bool { return !event.Reserved(c.Group) }).Counters)
 		reported = reported.Only(func(c counters.Counter) bool { return event.Reserved(c.Group) })
-	default:
+	case !logged:
 		err = r.print(ctx, results.Tables)
 	}
 	if err != nil && !errors.Is(err, syscall.EPIPE) {

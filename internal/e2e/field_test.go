@@ -89,6 +89,20 @@ func TestStoppingAFollowedPipeEndsItsLastEvent(t *testing.T) {
 	checkContains(t, p.stdout.String(), `"last\n more"`)
 }
 
+func TestAWatchedRunWritesEachWindowOnce(t *testing.T) {
+	t.Parallel()
+	p := newSandbox(t).typed("tallymill query -q --time _line --window 1m --idle 1h --follow --watch --format tsv")
+	stdin, err := p.StdinPipe()
+	check(t, err)
+	p.start()
+	_, err = io.WriteString(stdin, "2024-03-05T00:00:00Z\n2024-03-05T00:01:00Z\n")
+	check(t, err)
+	p.awaits(&p.stdout, "00:00:00Z").terminate().exits(0)
+	if got, want := p.stdout.String(), "2024-03-05T00:00:00Z\t1\t...\n2024-03-05T00:01:00Z\t1\t...\n"; !matches(want, got) || strings.Count(got, "\n") != 2 {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
 func TestUnfinishedEventsFitASmallJournal(t *testing.T) {
 	t.Parallel()
 	s := newSandbox(t)

@@ -31,6 +31,8 @@ type Topic struct {
 	Name    string // as in [News]
 	Subject string // matches the subjects of its updates
 	Readers []journal.Reader
+	// Until, once closed, ends a watch with all that has been committed by then.
+	Until <-chan struct{}
 }
 
 // silence is how long a reader may go unheard before it is asked.
@@ -61,7 +63,7 @@ func Watch[T any](ctx context.Context, j *journal.Journal, topic Topic, mirror M
 				return
 			}
 		}
-		if ctx.Err() == nil {
+		if ctx.Err() == nil && err != nil {
 			yield(*new(T), err)
 		}
 	}
@@ -97,6 +99,11 @@ func (w *watcher[T]) run(ctx context.Context) error {
 		select {
 		case <-ctx.Done():
 			return context.Cause(ctx)
+		case <-w.topic.Until:
+			for _, t := range w.tracks {
+				t.heard = time.Time{}
+			}
+			return w.askSilent(ctx)
 		case m := <-inbox:
 			err = w.hear(ctx, m)
 		case <-tick.C:

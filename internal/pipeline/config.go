@@ -32,12 +32,12 @@ type Config struct {
 	// Progress, if set, is called as reading starts. It returns a function that
 	// is called when reading ends.
 	Progress func(read func() (done, total int64)) (stop func())
+	// Beside, if set, runs while the input is read, and is then waited for.
+	Beside func(ctx context.Context, j *journal.Journal, ended <-chan struct{}) error
 	// Opened, if set, is called once the job is open, and Closing before its
 	// connection is closed.
 	Opened  func(context.Context, *journal.Journal) error
 	Closing func()
-	// Beside, if set, runs while the input is read.
-	Beside func(context.Context, *journal.Journal) error
 }
 
 // Check validates c and fills in what follows from it.

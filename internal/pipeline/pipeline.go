@@ -5,10 +5,12 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
 	"github.com/tallymill/tallymill/counters"
+	"github.com/tallymill/tallymill/internal/fold"
 	"github.com/tallymill/tallymill/internal/job"
 	"github.com/tallymill/tallymill/internal/journal"
 	"github.com/tallymill/tallymill/internal/server"
@@ -65,7 +67,9 @@ func Run(ctx context.Context, compiled *job.Job, c Config, use func(Results) err
 		ctx, cancel := context.WithCancel(ctx)
 		defer cancel()
 		context.AfterFunc(serving, cancel)
-		if err := mapAll(ctx, mapper.Service{Journal: j, Job: compiled, Format: c.Format, Config: c.Mapper}, c, in); err != nil {
+		finishBeside := startBeside(serving, j, c, cancel)
+		err := mapAll(ctx, mapper.Service{Journal: j, Job: compiled, Format: c.Format, Config: c.Mapper}, c, in)
+		if err := cmp.Or(finishBeside(), err); err != nil {
 			return err
 		}
 		if c.Follow {
@@ -86,6 +90,27 @@ func Run(ctx context.Context, compiled *job.Job, c Config, use func(Results) err
 	return group.Wait()
 }
 
+// startBeside starts c.Beside, whose failure stops the mappers, and returns a
+// function that has it finish.
+func startBeside(ctx context.Context, j *journal.Journal, c Config, stopMappers func()) (finish func() error) {
+	if c.Beside == nil {
+		return func() error { return nil }
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	ended, done := make(chan struct{}), make(chan error, 1)
+	go func() {
+		done <- c.Beside(ctx, j, ended)
+		stopMappers()
+	}()
+	return func() error {
+		defer cancel()
+		if close(ended); c.NATS != "" { // other processes may never answer
+			defer time.AfterFunc(2*fold.Failover, cancel).Stop()
+		}
+		return <-done
+	}
+}
+
 // mapAll maps the input, and meanwhile any lines that are published to the job.
 func mapAll(ctx context.Context, s mapper.Service, c Config, in *input) error {
 	beside, stop := context.WithCancel(ctx)
@@ -94,9 +119,6 @@ func mapAll(ctx context.Context, s mapper.Service, c Config, in *input) error {
 	open := c.NATS != "" || c.Server.Listen != ""
 	if open || c.Layout.Durable {
 		group.Go(func() error { return s.Shards(beside) })
-	}
-	if c.Beside != nil {
-		group.Go(func() error { return c.Beside(beside, s.Journal) })
 	}
 	group.Go(func() error {
 		err := in.run(beside, s, c)
