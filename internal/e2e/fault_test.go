@@ -32,7 +32,10 @@ var (
 //	go test -tags faults -run 'TestFaults$' -timeout 0 -v ./internal/e2e -seed 7 -faults 1000
 func TestFaults(t *testing.T) {
 	for _, sc := range scenarios {
-		t.Run(sc.name, func(t *testing.T) { runFaults(t, sc) })
+		t.Run(sc.name, func(t *testing.T) {
+			t.Parallel()
+			runFaults(t, sc)
+		})
 	}
 }
 
@@ -90,6 +93,9 @@ func runFaults(t *testing.T, sc scenario) {
 	// The last lines are in, and their news dies with the aggregator.
 	posts[len(posts)-1].inflict(fault{kind: killed})
 	f.statusSays("files-one", "files-two") // --wait knows only of mappers that have connected
+	if sc.holdsBack {
+		f.settles(func() string { return firstDifference(f.counters(), f.model.counters()) })
+	}
 	f.checkExact()
 	watchers.checkExact()
 
