@@ -1,6 +1,7 @@
 package tallymill
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"strings"
@@ -64,7 +65,7 @@ func (c *Context[V]) EmitTuple(value V, fields ...string) {
 	case c.windows == nil:
 		c.records.Add(raw.String(c.key), value)
 	case !c.line.timed:
-		c.misuse = errors.New("the job has windows, so At must be called for a line before it emits")
+		c.misuse = cmp.Or(c.misuse, errors.New("the job has windows, so At must be called for a line before it emits"))
 	default:
 		c.line.emitted = true
 		for _, start := range c.windows.Starts(c.line.time) {

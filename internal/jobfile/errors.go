@@ -66,7 +66,12 @@ const maxErrors = 20
 // Err returns the errors as one, a line each and in the order of their places,
 // or nil.
 func (e *Errors) Err() error {
-	slices.SortStableFunc(e.list, func(a, b placed) int { return cmp.Compare(a.at.Line, b.at.Line) })
+	slices.SortStableFunc(e.list, func(a, b placed) int {
+		if a.at.Line == 0 && b.at.Line == 0 { // the columns of flags do not compare
+			return 0
+		}
+		return cmp.Or(cmp.Compare(a.at.Line, b.at.Line), cmp.Compare(a.at.Column, b.at.Column))
+	})
 	var all []error
 	for _, p := range e.list[:min(len(e.list), maxErrors)] {
 		all = append(all, fmt.Errorf("%s: %s", p.at, p.cause))

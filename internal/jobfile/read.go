@@ -139,6 +139,12 @@ func (r *reader) readText(n *yaml.Node, v reflect.Value, what string) {
 		r.errs.Add(r.place(n), "%s takes one value; if this is one, put it in 'single quotes'", what)
 	case isNull(n):
 		r.errs.Add(r.place(n), "%s needs a value", what)
+	case n.Tag == "!!binary": // as text that is not UTF-8 is written
+		t := Text{At: r.place(n)}
+		if err := n.Decode(&t.Value); err != nil {
+			r.errs.Add(t.At, "%s is marked as binary, and is not base64", what)
+		}
+		v.Set(reflect.ValueOf(t))
 	default:
 		v.Set(reflect.ValueOf(Text{n.Value, r.place(n)}))
 	}

@@ -31,6 +31,10 @@ func (c compiler) compileCounters() {
 		}
 		for _, entry := range group.Value {
 			id := event.ID{Group: group.Name.Value, Name: entry.Name.Value}
+			if id.Name == "where" || id.Name == "add" {
+				c.Add(entry.Name.At, "a group with %s needs by; for one counter, write NAME: {%[1]s: ...}", id.Name)
+				continue
+			}
 			if len(c.counters) == MaxCounters {
 				c.Add(entry.Name.At, "a job can declare %d counters; name more from a field, with by", MaxCounters)
 				return

@@ -1,0 +1,161 @@
+package logjob_test
+
+import (
+	"fmt"
+	"math"
+	"reflect"
+	"strings"
+	"testing"
+
+	"github.com/tallymill/tallymill/counters/event"
+	"github.com/tallymill/tallymill/internal/job"
+	"github.com/tallymill/tallymill/internal/jobfile"
+	"github.com/tallymill/tallymill/internal/logjob"
+	"github.com/tallymill/tallymill/internal/testbed"
+	"github.com/tallymill/tallymill/mapper/lines"
+	"github.com/tallymill/tallymill/shuffle"
+)
+
+func compileFile(file *jobfile.Job, errs *jobfile.Errors) (*job.Job, error) {
+	plan, err := logjob.Compile(file, errs)
+	if err != nil {
+		return nil, err
+	}
+	return plan.Compile()
+}
+
+func compileText(text string) (*job.Job, error) {
+	var errs jobfile.Errors
+	file, err := jobfile.Parse("j.yaml", []byte(text), &errs)
+	if err != nil {
+		return nil, err
+	}
+	return compileFile(file, &errs)
+}
+
+func TestErrorsComeTogetherWithTheirPlaces(t *testing.T) {
+	_, err := compileText(`parse: nginx
+tabels: {}
+where: method == "GÉT" and stauts >= 500
+zone: Berlin
+counters:
+  Lines: {all: 'bytse > 0'}
+tables:
+  hits:
+    by: [path, agnet]
+    agg: [count, summ(bytes), 'top(path, x)']
+    window: 5 minutes
+    wehre: true
+  hits: {}
+`)
+	want := []string{
+		`2:1: the job has no key "tabels"; did you mean tables?`,
+		`3:28: no field "stauts" in this log format; did you mean status?`,
+		`4:7: no time zone is named "Berlin"`,
+		`6:3: the counter group Lines is Tallymill's own`,
+		`6:17: no field "bytse" in this log format; did you mean bytes?`,
+		`9:16: no field "agnet" in this log format; did you mean agent?`,
+		`10:18: there is no aggregate "summ"; did you mean sum?`,
+		`10:42: top takes one field, and "x" is no number`,
+		`11:13: "5 minutes" is no length of time`,
+		`12:5: hits has no key "wehre"; did you mean where?`,
+		`13:3: tables has hits twice`,
+	}
+	got := strings.Split(fmt.Sprint(err), "\n")
+	if len(got) != len(want) {
+		t.Fatalf("got %d errors, want %d:\n%v", len(got), len(want), err)
+	}
+	for i := range want {
+		if !strings.HasPrefix(got[i], "j.yaml:"+want[i]) {
+			t.Errorf("got  %s\nwant %s", got[i], want[i])
+		}
+	}
+}
+
+var refused = []struct{ file, want string }{
+	{"", "this is no job"},
+	{"a: [", "not YAML"},
+	{"parse: json", "the job counts nothing"},
+	{"tables: {t: }\n---\ntables: {u: }", "3:1: a file holds one job"},
+	{"by: x\ntables: {t: }", "that belongs in a table"},
+	{"where: !x\ntables: {t: }", "for a tag"},
+	{"where: !!binary eA==\ntables: {t: }", `no field "x"`},
+	{"parse: ngnix\ntables: {t: {by: status}}", "did you mean nginx?"},
+	{"parse: [json, csv]\ntables: {t: }", "must be the first parser"},
+	{"parse: [split, json]\ntables: {t: }", "split must be the last parser"},
+	{"parse: {regex: 'a(b'}\ntables: {t: }", "j.yaml:1:"},
+	{"tables: {t: {window: 1m}}", "windows need the time"},
+	{"parse: json\ntables: {t: {slide: 1m}}", "need a window"},
+	{"parse: json\ntables: {t: {by: count}}", "two columns called count"},
+	{"parse: json\ntables: {t: {agg: p101(x)}}", "from p0 to p100"},
+	{"parse: json\ntables: {t: {agg: sum}}", "sum needs a field"},
+	{"parse: json\ncounters: {G: {by: x, other: x > 1}}", "put other in another group"},
+	{"parse: json\ncounters: {G: {where: x > 1, add: 2}}", "needs by"},
+}
+
+func TestRefusedJobs(t *testing.T) {
+	for _, tc := range refused {
+		if _, err := compileText(tc.file); err == nil || !strings.Contains(err.Error(), tc.want) {
+			t.Errorf("%q: got %v, want %q", tc.file, err, tc.want)
+		}
+	}
+}
+
+// mapText returns a function that maps a text as one block.
+func mapText(t *testing.T, compiled *job.Job, text string) (mapBlock func(), m job.Mapper, tally *event.Tally) {
+	block, err := lines.NewCutter(strings.NewReader(text), "text", lines.Format{}, lines.Place{}).Next(new(lines.Buffer))
+	testbed.Check(t, err)
+	tally = &event.Tally{Future: math.MaxInt64}
+	m = compiled.NewMapper(job.Output{Router: make(shuffle.Router, 1), Tally: tally})
+	return func() { testbed.Check(t, m.Map(&block)) }, m, tally
+}
+
+const accessLine = `10.0.0.1 - - [05/Mar/2024:14:07:09 +0000] "GET /a/path/too/long/to/be/inline?x=1 HTTP/1.1" 500 12 "-" "curl/8"` + "\n"
+
+func TestALineWithAKnownKeyDoesNotAllocate(t *testing.T) {
+	const count = 500
+	for file, line := range map[string]string{
+		everything: "time=2024-03-05T14:07:09Z key=a n=5 tag=t\n",
+		"{parse: nginx, where: status >= 500, watch-words: {words: [curl]}, tables: {t: {by: [status, path], window: 1m, keep: 1h}}}": accessLine,
+		"{parse: json, tables: {t: {by: a.b, agg: mean(n)}}}":                                                                         `{"a":{"b":"c"},"n":1.5}` + "\n",
+		"{parse: [syslog, {pattern: 'from <ip> port', from: message}], tables: {t: {by: ip}}}":                                        "Mar  5 14:07:09 h sshd[1]: from ::1 port 2\n",
+		"{parse: split, tables: {t: {by: word}}}":                                                                                     "a few words\n",
+	} {
+		compiled, err := compileText(file)
+		testbed.Check(t, err)
+		mapBlock, _, tally := mapText(t, compiled, strings.Repeat(line, count))
+		if n := testing.AllocsPerRun(10, mapBlock); n != 0 || tally.Builtin[event.Mapped] != 11*count {
+			t.Errorf("%s: %v allocations for a block, and %d lines mapped", file, n, tally.Builtin[event.Mapped])
+		}
+	}
+}
+
+// FuzzJobFile checks that a job that compiles can run, and can be written out.
+func FuzzJobFile(f *testing.F) {
+	f.Add(everything)
+	f.Add("{parse: [nginx, {split: /, from: path}], fields: {k: &a bytes / 2}, tables: {t: {by: [word as w, *a], agg: ['top(word, 2)', last(k)]}}}")
+	f.Add("container: cri\nmultiline: ^a\nparse: {regex: '(?P<a>.)', optional: true}\nwatch-words: {words: [a]}\ncounters: {G: {n: {add: 1}}}")
+	f.Add("parse: {pattern: !!binary /zxhPg==}\ntables: {t: {by: a}}")
+	for _, tc := range refused {
+		f.Add(tc.file)
+	}
+	f.Fuzz(func(t *testing.T, text string) {
+		var errs jobfile.Errors
+		file, err := jobfile.Parse("j.yaml", []byte(text), &errs)
+		if err != nil || file.WatchWords != nil && file.WatchWords.File.Given() { // which could be any file
+			return
+		}
+		compiled, err := compileFile(file, &errs)
+		if err != nil {
+			return
+		}
+		mapBlock, m, _ := mapText(t, compiled, accessLine+"time=2024-03-05 key=a n=5\n{\"a\":1}\n")
+		mapBlock()
+		testbed.Check(t, m.Flush())
+		written, err := file.YAML()
+		testbed.Check(t, err)
+		if again, err := compileText(string(written)); err != nil || !reflect.DeepEqual(again.Spec, compiled.Spec) {
+			t.Errorf("it is another job (%v) when written as:\n%s", err, written)
+		}
+	})
+}
