@@ -42,8 +42,11 @@ func (s Spec) meanings() map[string]string {
 
 // After returns s with what it must remember of an earlier form.
 func (s Spec) After(earlier Spec) Spec {
-	known := s.meanings()
+	known, own := s.meanings(), len(s.Meanings)
 	s.Meanings = slices.Concat(s.Meanings, slices.DeleteFunc(slices.Clone(earlier.Meanings), func(m Meaning) bool { return known[m.Of] != "" }))
+	for len(s.Meanings) > own && s.CheckSize() != nil {
+		s.Meanings = s.Meanings[:(own+len(s.Meanings))/2] // the oldest are last
+	}
 	return s
 }
 
@@ -69,6 +72,11 @@ func (s Spec) beyond(other Spec) (list []string) {
 	for _, c := range s.Counters {
 		if !slices.Contains(other.Counters, c) {
 			list = append(list, fmt.Sprintf("counter %s of group %s", c.Name, c.Group))
+		}
+	}
+	for _, group := range s.Unlimited {
+		if !slices.Contains(other.Unlimited, group) {
+			list = append(list, "list of watch words in group "+group)
 		}
 	}
 	return list

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/tallymill/tallymill/counters/event"
+	"github.com/tallymill/tallymill/internal/wire"
 	"github.com/tallymill/tallymill/mapper/lines"
 	"github.com/tallymill/tallymill/reducer/window"
 	"github.com/tallymill/tallymill/shuffle"
@@ -34,7 +35,7 @@ type Spec struct {
 	Tables   []Table    `msgpack:"tables"`
 	Counters []event.ID `msgpack:"counters"` // declared: shown from the start
 	// Meanings says what counters count, where that is known. A stored job keeps
-	// those of the counters that it no longer has.
+	// those of the counters that it no longer has, as far as there is room.
 	Meanings []Meaning `msgpack:"meanings,omitempty"`
 	// Unlimited are the groups of counters whose names the job itself bounds.
 	Unlimited []string `msgpack:"unlimited"`
@@ -57,6 +58,15 @@ func (s Spec) Table(name string) (Table, bool) {
 		}
 	}
 	return Table{}, false
+}
+
+// CheckSize returns an error if s is too large to be stored in one message.
+func (s Spec) CheckSize() error {
+	const most = 900 << 10
+	if size := len(wire.Marshal(s)); size > most {
+		return fmt.Errorf("the names and expressions of its tables and counters take %d KiB, and a job can have %d; shorten them, or make two jobs", size>>10, most>>10)
+	}
+	return nil
 }
 
 // Windowed reports whether any table has windows.

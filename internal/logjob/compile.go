@@ -70,6 +70,9 @@ func Compile(file *jobfile.Job, errs *jobfile.Errors) (*Plan, error) {
 		c.framing.Table.Want(c.scope.steps[0].wanted)
 	}
 	c.spec.Ordered = c.framing.Container != "" || c.framing.Multiline != nil || c.framing.Table != nil || file.Year.Given()
+	if err := c.spec.CheckSize(); err != nil {
+		c.Add(file.At, "%v", err)
+	}
 	return c.Plan, errs.Err()
 }
 

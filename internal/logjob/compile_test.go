@@ -10,6 +10,7 @@ import (
 	"github.com/tallymill/tallymill/counters/event"
 	"github.com/tallymill/tallymill/internal/job"
 	"github.com/tallymill/tallymill/internal/jobfile"
+	"github.com/tallymill/tallymill/internal/journal"
 	"github.com/tallymill/tallymill/internal/logjob"
 	"github.com/tallymill/tallymill/internal/testbed"
 	"github.com/tallymill/tallymill/mapper/lines"
@@ -97,6 +98,42 @@ func TestRefusedJobs(t *testing.T) {
 	for _, tc := range refused {
 		if _, err := compileText(tc.file); err == nil || !strings.Contains(err.Error(), tc.want) {
 			t.Errorf("%q: got %v, want %q", tc.file, err, tc.want)
+		}
+	}
+}
+
+func TestAJobThatCompilesCanBeStored(t *testing.T) {
+	many := func(stem string) (*job.Job, error) {
+		var text strings.Builder
+		text.WriteString("where: _line != '" + strings.Repeat("x", 200) + "'\ncounters:\n  G:\n")
+		for i := range logjob.MaxCounters {
+			fmt.Fprintf(&text, "    %s%d: len(_line) == %[2]d\n", stem, i)
+		}
+		return compileText(text.String())
+	}
+	first, err := many("c")
+	testbed.Check(t, err)
+	renamed, err := many("d")
+	testbed.Check(t, err)
+	bed := testbed.Start(t, first, journal.Layout{})
+	_, err = journal.Define(testbed.Context(t), bed.Connect(), renamed.Spec, journal.Layout{})
+	testbed.Check(t, err)
+	if _, err := many(strings.Repeat("long", 50)); !strings.Contains(fmt.Sprint(err), "shorten them") {
+		t.Errorf("a job that is too large gives %v", err)
+	}
+}
+
+func TestARemovedCounterKeepsItsMeaning(t *testing.T) {
+	spec := func(counter string) job.Spec {
+		compiled, err := compileText("{parse: json, counters: {G: {" + counter + "}}}")
+		testbed.Check(t, err)
+		return compiled.Spec
+	}
+	long := "a: x != '" + strings.Repeat("x", 100)
+	stored := spec("b: n > 1").After(spec(long + "'"))
+	for counter, conflicts := range map[string]int{"b: n>1": 0, "b: n > 2": 1, "b: {where: n > 1, add: n}": 1, long + "'": 0, long + "y'": 1} {
+		if got := stored.ChangeTo(spec(counter), nil).Recounted; len(got) != conflicts {
+			t.Errorf("%s: got the conflicts %q, want %d", counter, got, conflicts)
 		}
 	}
 }

@@ -5,6 +5,9 @@ import (
 	"fmt"
 	"path/filepath"
 	"slices"
+	"strings"
+
+	"github.com/zeebo/xxh3"
 
 	"github.com/tallymill/tallymill/counters/event"
 	"github.com/tallymill/tallymill/internal/job"
@@ -93,7 +96,16 @@ func (c compiler) counterMeaning(p counterPlan) job.Meaning {
 	if p.add != nil {
 		amount = "sum(" + p.add.form + ")"
 	}
-	return job.Meaning{Of: of, Text: c.meaning([]string{amount}, keys, p.where)}
+	return job.Meaning{Of: of, Text: abridged(c.meaning([]string{amount}, keys, p.where))}
+}
+
+// abridged keeps the meanings of thousands of counters small, and apart.
+func abridged(text string) string {
+	const shown = 48
+	if len(text) <= shown+20 {
+		return text
+	}
+	return fmt.Sprintf("%s... #%016x", strings.ToValidUTF8(text[:shown], ""), xxh3.HashString(text))
 }
 
 // A counter is one worker's part of a counterPlan.
