@@ -4,8 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"net/url"
-	"strings"
+	"slices"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -26,21 +27,27 @@ func Options(more ...nats.Option) []nats.Option {
 		// Half of a commit must not wait for a server that knows nothing of it.
 		nats.ReconnectBufSize(-1),
 		nats.NoCallbacksAfterClientClose(),
-		// Whoever misses a message notices that, and recovers.
-		nats.ErrorHandler(func(*nats.Conn, *nats.Subscription, error) {}),
+		nats.ErrorHandler(warnOfRefusals()),
 	}, more...)
 }
 
 // Connect connects to a server or to one of a comma-separated list. It waits
 // for one until ctx ends, and the connection then reconnects for ever.
-func Connect(ctx context.Context, urls string) (nc *nats.Conn, err error) {
-	err = Retry(ctx, "connect to NATS at "+withoutSecrets(urls), func() error {
-		nc, err = nats.Connect(urls, Options()...)
+func Connect(ctx context.Context, urls string, login ...nats.Option) (nc *nats.Conn, err error) {
+	hosts, user, err := parseAddresses(urls)
+	if err != nil {
+		return nil, Permanent(err)
+	}
+	if user != "" { // it overrules any other
+		login = append(slices.Clip(login), inboxOf(user))
+	}
+	err = Retry(ctx, "connect to NATS at "+hosts, func() error {
+		nc, err = nats.Connect(urls, Options(login...)...)
 		if errors.As(err, new(*url.Error)) { // its text would show a password
-			return Permanent(errors.New("the NATS address is not a URL such as nats://localhost:4222"))
+			return Permanent(errAddress)
 		}
-		if errors.Is(err, nats.ErrAuthorization) {
-			return Permanent(fmt.Errorf("the NATS server at %s refuses these credentials: %w", withoutSecrets(urls), err))
+		if why := refusal(err); why != nil {
+			return Permanent(fmt.Errorf("the NATS server at %s %w", hosts, why))
 		}
 		return err
 	})
@@ -49,9 +56,21 @@ func Connect(ctx context.Context, urls string) (nc *nats.Conn, err error) {
 	}
 	if err := checkServer(nc); err != nil {
 		nc.Close()
-		return nil, fmt.Errorf("the NATS server at %s %w", withoutSecrets(urls), err)
+		return nil, fmt.Errorf("the NATS server at %s %w", hosts, err)
 	}
 	return nc, nil
+}
+
+// warnOfRefusals logs, once a minute, what the server refuses to a connection.
+// Other errors mean a missed message; whoever misses one notices, and recovers.
+func warnOfRefusals() nats.ErrHandler {
+	var warnAt time.Time // handlers are called one at a time
+	return func(_ *nats.Conn, _ *nats.Subscription, err error) {
+		if (errors.Is(err, nats.ErrPermissionViolation) || refusal(err) != nil) && time.Now().After(warnAt) {
+			slog.Warn("the NATS server refuses this user", "error", err)
+			warnAt = time.Now().Add(warnEvery)
+		}
+	}
 }
 
 func checkServer(nc *nats.Conn) error {
@@ -62,12 +81,4 @@ func checkServer(nc *nats.Conn) error {
 		return errors.New("has no JetStream; start it with -js, or use `tallymill server`")
 	}
 	return nil
-}
-
-func withoutSecrets(urls string) string {
-	list := strings.Split(urls, ",")
-	for i, u := range list {
-		list[i] = u[strings.LastIndexByte(u, '@')+1:]
-	}
-	return strings.Join(list, ",")
 }

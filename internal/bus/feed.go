@@ -3,6 +3,7 @@ package bus
 import (
 	"context"
 	"errors"
+	"strconv"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -139,4 +140,20 @@ func Info(ctx context.Context, nc *nats.Conn, stream jetstream.Stream, options .
 func HasCode(err error, code jetstream.ErrorCode) bool {
 	api, ok := errors.AsType[*jetstream.APIError](err)
 	return ok && api.ErrorCode == code
+}
+
+const birthKey = "tallymill.birth"
+
+// WithBirth returns the metadata by which a stream keeps its [Birth] when it
+// is restored.
+func WithBirth(birth int64) map[string]string {
+	return map[string]string{birthKey: strconv.FormatInt(birth, 10)}
+}
+
+// Birth returns a number that tells a stream from another of its name.
+func Birth(info *jetstream.StreamInfo) int64 {
+	if birth, err := strconv.ParseInt(info.Config.Metadata[birthKey], 10, 64); err == nil {
+		return birth
+	}
+	return info.Created.UnixNano()
 }

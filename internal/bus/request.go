@@ -1,6 +1,7 @@
 package bus
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"strconv"
@@ -35,7 +36,11 @@ func Request(ctx context.Context, nc *nats.Conn, request func(context.Context) e
 			cancel(errAway)
 		}
 	}()
+	denied := Denied(nc)
 	err := request(ctx)
+	if errors.Is(err, context.DeadlineExceeded) {
+		return cmp.Or(denied(), err)
+	}
 	if errors.Is(err, context.Canceled) && errors.Is(context.Cause(ctx), errAway) {
 		return errAway
 	}

@@ -17,6 +17,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/tallymill/tallymill/internal/bus"
 	"github.com/tallymill/tallymill/internal/secret"
 )
 
@@ -55,12 +56,12 @@ func Main(jobs Jobs) int {
 	case err == nil, errors.Is(err, syscall.EPIPE): // the reader has all that it wants
 		return done
 	case !a.started || errors.As(err, new(usageError)):
-		slog.Error(fmt.Sprintf("%v\nSee '%s --help'.", err, cmd.CommandPath()))
+		slog.Error(fmt.Sprintf("%v\nSee '%s --help'.", bus.Redact(err.Error()), cmd.CommandPath()))
 		return wrongUsage
 	case ctx.Err() != nil && (errors.Is(err, context.Canceled) || errors.Is(err, errInterrupted)):
 		err = errInterrupted
 	}
-	slog.Error(err.Error())
+	slog.Error(bus.Redact(err.Error()))
 	return failed
 }
 

@@ -23,7 +23,7 @@ import (
 
 // A client is a command that talks to a stored job.
 type client struct {
-	url     string
+	endpoint
 	data    string // a folder to open instead
 	endless bool   // it waits for the server and the job for as long as it takes
 	wait    bool
@@ -46,6 +46,10 @@ func (c *client) patience(ctx context.Context) (context.Context, context.CancelF
 func (c *client) connect(ctx context.Context, use func(*nats.Conn) error) error {
 	connecting, cancel := c.patience(ctx)
 	defer cancel()
+	login, err := c.login()
+	if err != nil {
+		return err
+	}
 	url := c.url
 	if c.data != "" {
 		if _, err := os.Stat(c.data); err != nil {
@@ -53,7 +57,7 @@ func (c *client) connect(ctx context.Context, use func(*nats.Conn) error) error 
 		}
 		url = ""
 	}
-	nc, disconnect, err := server.Reach(connecting, url, server.Config{Data: c.data})
+	nc, disconnect, err := server.Reach(connecting, url, server.Config{Data: c.data, Login: login})
 	if err != nil {
 		return err
 	}

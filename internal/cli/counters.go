@@ -37,7 +37,7 @@ type counterView struct {
 
 func (a *app) counterView(cmd *cobra.Command, v *counterView, show func(ctx context.Context, name, pattern string) error) *cobra.Command {
 	cmd.Use = a.use(cmd.Use)
-	addNATSFlag(cmd, &v.url)
+	addNATSFlags(cmd, &v.endpoint)
 	v.addFormatFlag(cmd)
 	cmd.Flags().BoolVar(&v.bySource, "by-source", false, "give each source's share on a row of its own")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {

@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	"github.com/dustin/go-humanize"
-	"github.com/nats-io/nats.go"
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
@@ -88,10 +87,6 @@ func (c charset) Set(name string) (err error) {
 func (charset) String() string { return "" }
 func (charset) Type() string   { return "string" }
 
-func addNATSFlag(cmd *cobra.Command, url *string) {
-	cmd.Flags().StringVar(url, "nats", nats.DefaultURL, "the NATS server's `URL`, or several with commas between")
-}
-
 func addFormatFlags(cmd *cobra.Command, f *lines.Format) {
 	cmd.Flags().Var(charset{&f.Encoding}, "encoding", "the input's character set, a `NAME` such as gbk or latin1 (default utf-8)")
 	cmd.Flags().Var(size[int]{&f.Limit}, "max-line", "count longer lines as oversized (default 16MiB)")
@@ -107,6 +102,7 @@ func addLayoutFlags(cmd *cobra.Command, l *journal.Layout) {
 	flags := cmd.Flags()
 	flags.IntVar(&l.Partitions, "partitions", 0, "reduce a new job's keys in `N` partitions (default 16)")
 	flags.IntVar(&l.Shards, "shards", 0, "map a new job's input from NATS in `N` shards (default 4)")
+	flags.IntVar(&l.Replicas, "replicas", 0, "keep a new job on `N` NATS servers (default 3 in a cluster, else 1)")
 	flags.Var(size[int64]{&l.InputBytes}, "input-size", "the most input that waits in NATS (default 1GiB; 256MiB in memory)")
 	flags.Var(size[int64]{&l.JournalBytes}, "journal-size", "the most that waits for the reducers (default 1GiB; 256MiB in memory)")
 	flags.Var(size[int64]{&l.StateBytes}, "state-size", "the most that snapshots take (default 4GiB)")

@@ -45,7 +45,7 @@ Aggregates:  count, sum(x), min(x), max(x), mean(x), median(x), p99(x), distinct
 		),
 		RunE: func(cmd *cobra.Command, inputs []string) error {
 			q.config.Inputs, q.config.Stdin, q.config.Temporary = inputs, os.Stdin, true
-			if err := q.check(cmd); err != nil {
+			if err := q.check(a, cmd); err != nil {
 				return err
 			}
 			file, errs := q.file()

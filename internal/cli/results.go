@@ -46,7 +46,7 @@ as JSON lines and then each row again when it changes.`,
 			return err
 		},
 	}
-	addNATSFlag(cmd, &r.url)
+	addNATSFlags(cmd, &r.endpoint)
 	r.addFlags(cmd)
 	r.addWaitFlag(cmd)
 	cmd.Flags().BoolVar(&r.endless, "watch", false, "keep showing rows as they change")

@@ -27,6 +27,7 @@ import (
 // A run is the command of that name, with its flags.
 type run struct {
 	printer
+	credentials
 	config       pipeline.Config
 	only         string // the table to write
 	out          string
@@ -64,13 +65,14 @@ With --follow, that happens when the run is stopped.`,
 				return err
 			}
 			r.config.Inputs, r.config.Stdin = inputs, os.Stdin
-			if err := r.check(cmd); err != nil {
+			if err := r.check(a, cmd); err != nil {
 				return err
 			}
 			return r.run(cmd.Context(), compiled)
 		},
 	}
 	r.addFlags(cmd)
+	a.addListenerFlags(cmd)
 	a.jobs.addFlags(cmd)
 	a.addSiteFlags(cmd, &r.site)
 	cmd.Flags().StringVar(&r.config.Server.Data, "data", "", "keep results and positions in the folder `DIR`, and go on from there")
@@ -90,11 +92,12 @@ func (r *run) addFlags(cmd *cobra.Command) {
 	flags.BoolVar(&r.watching, "watch", false, "show rows as they change (default with --follow on a terminal)")
 	flags.StringVar(&r.config.Server.Listen, "listen", "", "open the NATS port on `HOST:PORT`, for senders and subscribers")
 	flags.StringVar(&r.config.NATS, "nats", "", "use the NATS server at `URL`, and keep the job there")
+	r.addClientFlags(cmd)
 	addMapperFlags(cmd, &r.config.Mapper, &r.config.Format)
 	addLayoutFlags(cmd, &r.config.Layout)
 }
 
-func (r *run) check(cmd *cobra.Command) error {
+func (r *run) check(a *app, cmd *cobra.Command) error {
 	switch {
 	case r.parts < 1 || r.parts > output.MaxParts:
 		return usagef("--parts can be 1 to %d, not %d", output.MaxParts, r.parts)
@@ -104,6 +107,9 @@ func (r *run) check(cmd *cobra.Command) error {
 		return usagef("--out writes Hadoop's layout, so it cannot go with --format; redirect standard output instead")
 	case r.watching && !r.config.Follow:
 		return usagef("--watch needs --follow")
+	}
+	if err := a.secure(&r.config.Server, &r.credentials); err != nil {
+		return err
 	}
 	if err := r.config.Check(); err != nil {
 		return usageError{err}

@@ -65,7 +65,7 @@ line. The exit status is 0 only when all lines are stored.`,
 			})
 		},
 	}
-	addNATSFlag(cmd, &c.url)
+	addNATSFlags(cmd, &c.endpoint)
 	addFormatFlags(cmd, &format)
 	cmd.Flags().StringVar(&origin, "origin", "", "say that the lines come from `NAME` (default: the host's name)")
 	cmd.Flags().BoolVarP(&quiet, "quiet", "q", false, "show no progress")

@@ -10,7 +10,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tallymill/tallymill/counters"
-	"github.com/tallymill/tallymill/internal/bus"
 	"github.com/tallymill/tallymill/internal/job"
 	"github.com/tallymill/tallymill/internal/journal"
 	"github.com/tallymill/tallymill/internal/server"
@@ -21,6 +20,7 @@ import (
 
 func (a *app) serverCommand() *cobra.Command {
 	var c server.Config
+	var demanded credentials
 	var site site
 	cmd := &cobra.Command{
 		Use:   "server --data DIR",
@@ -32,6 +32,12 @@ locks its folder, and refuses input before the disk is full.`,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if c.Data == "" || c.Listen == "" {
 				return usagef("the server needs --data, a folder for its streams, and an address to --listen on")
+			}
+			if c.File != "" && !cmd.Flags().Changed("listen") {
+				c.Listen = ""
+			}
+			if err := a.secure(&c, &demanded); err != nil {
+				return err
 			}
 			if err := c.Check(); err != nil {
 				return usageError{err}
@@ -49,14 +55,16 @@ locks its folder, and refuses input before the disk is full.`,
 		},
 	}
 	cmd.Flags().StringVar(&c.Data, "data", "", "keep the streams in the folder `DIR`")
-	cmd.Flags().StringVar(&c.Listen, "listen", "127.0.0.1:4222", "take connections on `HOST:PORT`")
+	cmd.Flags().StringVar(&c.Listen, "listen", server.DefaultListen, "take connections on `HOST:PORT`")
+	cmd.Flags().StringVar(&c.File, "config", "", "take further settings, such as a cluster's, from the NATS configuration `FILE`")
+	demanded.addServerFlags(cmd)
 	a.addSiteFlags(cmd, &site)
 	return cmd
 }
 
 // A service is a command that plays one role in a job until it is stopped.
 type service struct {
-	url    string
+	endpoint
 	layout journal.Layout
 	site   site
 	// check, if set, takes the arguments after the job. Else there may be none.
@@ -66,7 +74,7 @@ type service struct {
 
 func (a *app) service(cmd *cobra.Command, s *service) *cobra.Command {
 	cmd.Use, cmd.ValidArgsFunction = a.use(cmd.Use), a.jobs.complete
-	addNATSFlag(cmd, &s.url)
+	addNATSFlags(cmd, &s.endpoint)
 	addLayoutFlags(cmd, &s.layout)
 	a.addSiteFlags(cmd, &s.site)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
@@ -93,7 +101,7 @@ func (s *service) run(ctx context.Context, compiled *job.Job) error {
 		return err
 	}
 	defer s.site.close()
-	nc, err := bus.Connect(ctx, s.url)
+	nc, err := s.dial(ctx)
 	if err != nil {
 		return err
 	}

@@ -40,7 +40,7 @@ func (a *app) statusCommand() *cobra.Command {
 			return c.open(ctx, name, func(j *journal.Journal) error { return showStatus(ctx, j, format) })
 		},
 	}
-	addNATSFlag(cmd, &c.url)
+	addNATSFlags(cmd, &c.endpoint)
 	cmd.Flags().StringVar(&format, "format", "text", "write `text|json`, which is a line for each job")
 	return cmd
 }
@@ -118,7 +118,7 @@ tables, the counters and the positions stay, so it fills from the next line on.`
 	}
 	cmd := &cobra.Command{Use: "jobs", Short: "List, reset and delete jobs"}
 	for _, sub := range []*cobra.Command{list, reset, remove} {
-		addNATSFlag(sub, &c.url)
+		addNATSFlags(sub, &c.endpoint)
 		sub.Flags().StringVar(&c.data, "data", "", "open the data folder `DIR` itself, in place of --nats")
 		cmd.AddCommand(sub)
 	}

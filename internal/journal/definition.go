@@ -9,6 +9,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
@@ -49,7 +50,7 @@ func Define(ctx context.Context, nc *nats.Conn, spec job.Spec, layout Layout) (*
 
 func (j *Journal) define(ctx context.Context, spec job.Spec, layout Layout) (err error) {
 	j.Definition = Definition{ID: nuid.Next(), Spec: spec, Layout: layout.withDefaults()}
-	if j.control, err = provide(ctx, j.JetStream, j.controlConfig()); err != nil {
+	if err := j.provideControl(ctx); err != nil {
 		return err
 	}
 	stored, revision, err := j.stored(ctx)
@@ -154,8 +155,12 @@ func (j *Journal) stored(ctx context.Context) (Definition, uint64, error) {
 // Verify returns a permanent error if the job has been deleted or reset since it
 // was opened. If the job has only grown, it shows that as a problem.
 func (j *Journal) Verify(ctx context.Context) error {
-	stored, _, err := j.stored(ctx)
-	if err == nil && stored.ID != j.ID || errors.Is(err, jetstream.ErrStreamNotFound) {
+	stored, revision, err := j.stored(ctx)
+	missing := err == nil && revision == 0 || errors.Is(err, jetstream.ErrStreamNotFound)
+	if missing && !j.surelyGone(ctx) {
+		return fmt.Errorf("the NATS cluster cannot find job %s at the moment", j.Spec.Name)
+	}
+	if missing || err == nil && stored.ID != j.ID {
 		return bus.Permanent(fmt.Errorf("job %s was deleted from the NATS server: %w", j.Spec.Name, ErrNoJob))
 	}
 	if err == nil && !maps.Equal(stored.Resets, j.Resets) {
@@ -166,6 +171,22 @@ func (j *Journal) Verify(ctx context.Context) error {
 		health.From(ctx).Problem("do all of the job", outdated)
 	}
 	return err
+}
+
+// surelyGone confirms that a job which seems missing is. A node that is starting
+// may not have opened a stream yet, but the cluster's leader lists them all.
+func (j *Journal) surelyGone(ctx context.Context) bool {
+	if j.control.CachedInfo().Cluster == nil || j.control.CachedInfo().Cluster.Name == "" {
+		return true
+	}
+	unlisted := func(ctx context.Context) error {
+		names, err := List(ctx, j.NATS)
+		if slices.Contains(names, j.Spec.Name) {
+			return errors.New("it is listed")
+		}
+		return err
+	}
+	return bus.Request(ctx, j.NATS, unlisted) == nil && bus.Sleep(ctx, time.Second) && bus.Request(ctx, j.NATS, unlisted) == nil
 }
 
 // CheckShared returns an error unless other processes may read the journal.

@@ -11,6 +11,9 @@ const (
 	MaxPartitions     = 256
 	DefaultShards     = 4
 	MaxShards         = 64
+	// ClusterReplicas is the default in a cluster, where it outlasts the loss of a node.
+	ClusterReplicas = 3
+	MaxReplicas     = 5
 	// MinBytes is the least that a stream can be limited to.
 	MinBytes = 4 << 20
 )
@@ -19,8 +22,9 @@ const (
 // or else for the default.
 type Layout struct {
 	Partitions int  `msgpack:"partitions"`
-	Shards     int  `msgpack:"shards"`  // of the input from NATS
-	Durable    bool `msgpack:"durable"` // on disk, with snapshots; else in memory
+	Shards     int  `msgpack:"shards"`   // of the input from NATS
+	Durable    bool `msgpack:"durable"`  // on disk, with snapshots; else in memory
+	Replicas   int  `msgpack:"replicas"` // of each stream
 	// The limits of the streams. They can be raised later.
 	InputBytes   int64 `msgpack:"input_bytes"`
 	JournalBytes int64 `msgpack:"journal_bytes"`
@@ -34,6 +38,9 @@ func (l Layout) Check() error {
 	}
 	if l.Shards < 0 || l.Shards > MaxShards {
 		return fmt.Errorf("a job can have 1 to %d shards, not %d", MaxShards, l.Shards)
+	}
+	if l.Replicas < 0 || l.Replicas > MaxReplicas {
+		return fmt.Errorf("a job can have 1 to %d replicas, not %d", MaxReplicas, l.Replicas)
 	}
 	for _, limit := range []int64{l.InputBytes, l.JournalBytes, l.StateBytes} {
 		if limit != 0 && limit < MinBytes {
@@ -73,6 +80,9 @@ func (l Layout) differences(wanted Layout) (list []string) {
 	}
 	if wanted.Shards != 0 && wanted.Shards != l.Shards {
 		list = append(list, fmt.Sprintf("it has %d shards, not %d", l.Shards, wanted.Shards))
+	}
+	if stored := max(l.Replicas, 1); wanted.Replicas != 0 && wanted.Replicas != stored {
+		list = append(list, fmt.Sprintf("it has --replicas %d, not %d", stored, wanted.Replicas))
 	}
 	return list
 }

@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/tallymill/tallymill/internal/bus"
@@ -43,6 +44,7 @@ func (d Definition) streamConfig(kind string, limit int64, subjects ...string) j
 	c := jetstream.StreamConfig{
 		Name:     d.streamName(kind),
 		MaxBytes: limit,
+		Replicas: d.Replicas,
 		Discard:  jetstream.DiscardNew,
 		Storage:  jetstream.MemoryStorage,
 	}
@@ -89,9 +91,36 @@ func (j *Journal) streams() []stream {
 }
 
 const (
+	errCodeNoPeers   jetstream.ErrorCode = 10005
+	errCodeNoCluster jetstream.ErrorCode = 10074
 	errCodeNoMemory  jetstream.ErrorCode = 10028
 	errCodeNoStorage jetstream.ErrorCode = 10047
 )
+
+// defaultReplicas returns how many replicas a new job gets on nc's server.
+func defaultReplicas(nc *nats.Conn) (int, error) {
+	reconnects := nc.Stats().Reconnects
+	switch {
+	case nc.ConnectedClusterName() != "":
+		return ClusterReplicas, nil
+	case !nc.IsConnected() || nc.Stats().Reconnects != reconnects: // that too gives no name
+		return 0, nats.ErrDisconnected
+	}
+	return 1, nil
+}
+
+// provideControl opens or creates the control stream, which settles the replicas.
+func (j *Journal) provideControl(ctx context.Context) (err error) {
+	if j.Replicas == 0 {
+		if j.Replicas, err = defaultReplicas(j.NATS); err != nil {
+			return err
+		}
+	}
+	if j.control, err = provide(ctx, j.JetStream, j.controlConfig()); err == nil {
+		j.Replicas = j.control.CachedInfo().Config.Replicas
+	}
+	return err
+}
 
 // provide opens a stream, creating it or raising its limit if need be.
 func provide(ctx context.Context, js jetstream.JetStream, config jetstream.StreamConfig) (jetstream.Stream, error) {
@@ -107,6 +136,10 @@ func provide(ctx context.Context, js jetstream.JetStream, config jetstream.Strea
 	switch {
 	case bus.HasCode(err, errCodeNoMemory), bus.HasCode(err, errCodeNoStorage):
 		return nil, bus.Permanent(fmt.Errorf("the NATS server has no room for the %d bytes of stream %s; give it more, or delete the job and set a lower --input-size, --journal-size and --state-size", config.MaxBytes, config.Name))
+	case bus.HasCode(err, errCodeNoCluster):
+		return nil, bus.Permanent(fmt.Errorf("--replicas %d needs a NATS cluster, and this server is alone", config.Replicas))
+	case bus.HasCode(err, errCodeNoPeers): // as it is while the cluster forms
+		return nil, fmt.Errorf("the NATS cluster lacks %d nodes with room for stream %s; start them, or lower --replicas: %w", config.Replicas, config.Name, err)
 	case refused && api.Code == 400 && api.ErrorCode != jetstream.JSErrCodeStreamNameInUse:
 		return nil, bus.Permanent(fmt.Errorf("the NATS server refuses stream %s: %w", config.Name, err))
 	}

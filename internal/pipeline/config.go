@@ -48,7 +48,7 @@ func (c *Config) Check() error {
 	switch {
 	case c.Stdin == nil && slices.Contains(c.Inputs, source.Stdin):
 		return errors.New(`the input "-" needs a reader`)
-	case c.NATS != "" && c.Server != server.Config{}:
+	case c.NATS != "" && (c.Server.Data != "" || c.Server.Listen != ""):
 		return errors.New("--data and --listen are for the embedded server, so they cannot go with --nats")
 	case c.NATS != "" && c.Mapper.Source == "" && !c.Temporary && slices.ContainsFunc(c.Inputs, func(name string) bool { return !source.IsPipe(name) }):
 		return mapper.ErrNoSource

@@ -54,6 +54,8 @@ func (f *folder) take() error {
 	if _, err := f.check(); err != nil {
 		return err
 	}
+	// A volume may belong to another user. What is made in it is private all the same.
+	_ = os.Chmod(f.path, 0o700)
 	ctx, cancel := context.WithTimeout(context.Background(), lockWait)
 	defer cancel()
 	if _, err := f.lock.TryLockContext(ctx, 10*time.Millisecond); errors.Is(err, context.DeadlineExceeded) {

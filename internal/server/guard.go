@@ -20,6 +20,7 @@ import (
 const (
 	troubleSubject = "$TALLYMILL.trouble"
 	refusedSubject = "$TALLYMILL.refused"
+	shortSubject   = "$TALLYMILL.short"
 )
 
 // Trouble returns why the server behind nc refuses writes. It returns "" if
@@ -42,29 +43,72 @@ type guard struct {
 	instance *instance
 	path     string
 	nc       *nats.Conn
-	diverted map[string]bool
-	trouble  atomic.Value // a string
+	diverted map[diversion]bool
+	peer     atomic.Pointer[shortage] // the latest of another node
+	trouble  atomic.Value             // a string
 	warnAt   time.Time
 }
+
+type diversion struct{ account, subject string }
+
+// A shortage is a nearly full disk in a cluster. Any node takes writes for all
+// the replicas, so each must refuse them.
+type shortage struct {
+	Node        string
+	Free, Total uint64
+	until       time.Time
+}
+
+// shortageLife outlasts the pauses between a node's reports, and between looks at them.
+const shortageLife = 2 * time.Second
 
 func newGuard(in *instance, path string) (g *guard, err error) {
 	g = &guard{instance: in, path: path}
 	g.trouble.Store("")
-	if g.nc, err = nats.Connect("", bus.Options(nats.InProcessServer(in.Server))...); err != nil {
+	g.nc, err = nats.Connect("", bus.Options(nats.InProcessServer(in.Server), nats.NoEcho(), in.login)...)
+	if errors.Is(err, nats.ErrAuthorization) {
+		// An operator decides who connects. Writes are then refused without a reason.
+		return g, g.adjust(measure(path))
+	}
+	if err != nil {
 		return nil, err
 	}
 	for subject, answer := range map[string]nats.MsgHandler{troubleSubject: g.explain, refusedSubject: g.refuse, refusedSubject + ".>": g.refuse} {
-		if _, err := g.nc.Subscribe(subject, answer); err != nil {
+		if _, err := g.nc.QueueSubscribe(subject, "guards", answer); err != nil { // the nearest answers
 			return g, err
 		}
 	}
-	return g, errors.Join(g.nc.Flush(), g.adjust(measure(path)))
+	_, err = g.nc.Subscribe(shortSubject, g.hear)
+	return g, errors.Join(err, g.nc.Flush(), g.adjust(measure(path)))
 }
 
 func (g *guard) close() {
-	if g != nil {
+	if g != nil && g.nc != nil {
 		g.nc.Close()
 	}
+}
+
+func (g *guard) hear(m *nats.Msg) {
+	s := &shortage{until: time.Now().Add(shortageLife)}
+	if json.Unmarshal(m.Data, s) != nil {
+		return
+	}
+	if old := g.peer.Load(); old == nil || old.Node == s.Node || s.Free < old.Free || time.Now().After(old.until) {
+		g.peer.Store(s)
+	}
+}
+
+// fullest tells the cluster of a shortage here, and returns the disk to go by.
+func (g *guard) fullest(d disk) (_ disk, place string) {
+	short := d.free < d.plenty()
+	if short && g.instance.clustered && g.nc != nil {
+		report, _ := json.Marshal(shortage{Node: g.instance.Name(), Free: d.free, Total: d.total})
+		_ = g.nc.Publish(shortSubject, report) // there is another soon
+	}
+	if s := g.peer.Load(); s != nil && time.Now().Before(s.until) && (!short || s.Free < d.free) {
+		return disk{s.Free, s.Total}, "node " + s.Node
+	}
+	return d, g.path
 }
 
 func (g *guard) explain(m *nats.Msg) { _ = m.Respond([]byte(g.trouble.Load().(string))) }
@@ -79,11 +123,12 @@ func (g *guard) refuse(m *nats.Msg) {
 
 // adjust diverts the subjects of just those streams that lack room.
 func (g *guard) adjust(d disk) error {
+	d, place := g.fullest(d)
 	trouble, failure := "", g.instance.log.failure()
 	if failure != nil {
 		trouble = fmt.Sprintf("the NATS server could not write, and starts again once its disk has room (%s is free): %v", humanize.IBytes(d.free), failure)
 	} else if d.free < d.plenty() {
-		trouble = fmt.Sprintf("the NATS server's disk is nearly full: %s is free for %s, and input waits until %s is", humanize.IBytes(d.free), g.path, humanize.IBytes(d.plenty()))
+		trouble = fmt.Sprintf("the NATS server's disk is nearly full: %s is free for %s, and input waits until %s is", humanize.IBytes(d.free), place, humanize.IBytes(d.plenty()))
 	}
 	if trouble == "" {
 		defer g.trouble.Store("")
@@ -98,12 +143,12 @@ func (g *guard) adjust(d disk) error {
 	if err != nil {
 		return err
 	}
-	subjects := map[string]bool{}
+	subjects := map[diversion]bool{}
 	for _, account := range report.AccountDetails {
 		for _, s := range account.Streams {
 			if s.Config.Storage == natsserver.FileStorage && (failure != nil || d.free < d.reserve(s.Name)) {
 				for _, subject := range s.Config.Subjects {
-					subjects[subject] = true
+					subjects[diversion{account.Id, subject}] = true
 				}
 			}
 		}
@@ -111,23 +156,22 @@ func (g *guard) adjust(d disk) error {
 	return g.divert(subjects)
 }
 
-func (g *guard) divert(subjects map[string]bool) (err error) {
-	account := g.instance.GlobalAccount()
-	for subject := range g.diverted {
-		if !subjects[subject] {
-			account.RemoveMapping(subject)
+func (g *guard) divert(wanted map[diversion]bool) (err error) {
+	for d := range g.diverted {
+		if account, gone := g.instance.LookupAccount(d.account); gone == nil && !wanted[d] {
+			account.RemoveMapping(d.subject)
 		}
 	}
-	for subject := range subjects {
+	for d := range wanted {
 		to := refusedSubject
-		if strings.HasSuffix(subject, ">") {
+		if strings.HasSuffix(d.subject, ">") {
 			to += ".>"
 		}
-		if !g.diverted[subject] {
-			err = errors.Join(err, account.AddMapping(subject, to))
+		if account, gone := g.instance.LookupAccount(d.account); gone == nil && !g.diverted[d] {
+			err = errors.Join(err, account.AddMapping(d.subject, to))
 		}
 	}
-	g.diverted = subjects
+	g.diverted = wanted
 	return err
 }
 
@@ -141,8 +185,13 @@ func (g *guard) run(ctx context.Context) {
 		if err := g.adjust(d); err != nil {
 			slog.Error("cannot guard the disk of "+g.path, "error", err)
 		}
-		if failed == nil && d.checkStart() == nil && time.Since(began) > restartPause {
+		// A node that cannot write leaves at once, so that its clients go to the others.
+		if failed == nil && (g.instance.clustered || d.checkStart() == nil) && time.Since(began) > restartPause {
 			return
+		}
+		pause := d.safeFor()
+		if g.instance.clustered {
+			pause = min(pause, shortageLife/4)
 		}
 		select {
 		case <-ctx.Done():
@@ -150,7 +199,7 @@ func (g *guard) run(ctx context.Context) {
 		case <-failed:
 			slog.Error("the NATS server could not write, and starts again once its disk has room", "error", g.instance.log.failure())
 			failed = nil
-		case <-time.After(d.safeFor()):
+		case <-time.After(pause):
 		}
 	}
 }

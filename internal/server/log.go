@@ -8,6 +8,8 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+
+	"github.com/tallymill/tallymill/internal/bus"
 )
 
 // A logger passes on what nats-server complains of. The log is also the only
@@ -38,10 +40,10 @@ func (*logger) Tracef(string, ...any)  {}
 
 func (l *logger) Warnf(format string, v ...any)  { l.log(slog.Warn, fmt.Sprintf(format, v...)) }
 func (l *logger) Errorf(format string, v ...any) { l.log(slog.Error, fmt.Sprintf(format, v...)) }
-func (l *logger) Fatalf(format string, v ...any) { l.fail(fmt.Sprintf(format, v...)) }
+func (l *logger) Fatalf(format string, v ...any) { l.fail(bus.Redact(fmt.Sprintf(format, v...))) }
 
 func (l *logger) log(write func(string, ...any), message string) {
-	message = strings.TrimSpace(message)
+	message = bus.Redact(strings.TrimSpace(message))
 	has := func(sign string) bool { return strings.Contains(strings.ToLower(message), sign) }
 	if slices.ContainsFunc(grave, has) {
 		l.fail(message)

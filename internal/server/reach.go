@@ -10,11 +10,11 @@ import (
 	"github.com/tallymill/tallymill/internal/bus"
 )
 
-// Reach connects to the server at url or, if that is empty, to one that it
+// Reach connects to the server at url with c.Login or, if that is empty, to one that it
 // starts and that disconnect stops.
 func Reach(ctx context.Context, url string, c Config) (nc *nats.Conn, disconnect func() error, err error) {
 	if url != "" {
-		nc, err = bus.Connect(ctx, url)
+		nc, err = bus.Connect(ctx, url, c.Login.Options()...)
 		return nc, func() error { nc.Close(); return nil }, err
 	}
 	s, err := Start(c)

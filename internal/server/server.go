@@ -5,6 +5,7 @@ package server
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"net"
@@ -19,59 +20,30 @@ import (
 	"github.com/tallymill/tallymill/internal/bus"
 )
 
-// A Config says where a server keeps its data and whom it serves.
-type Config struct {
-	// Data is the folder for durable streams. Without one, nothing outlasts Close.
-	Data string
-	// Listen is HOST:PORT. No host means loopback, and port 0 any free one.
-	// Without it, only this process can connect.
-	Listen string
-}
-
-// Check returns an error if c's address is malformed.
-func (c Config) Check() error {
-	_, err := parseAddress(c.Listen)
-	return err
-}
-
 // A Server is a running nats-server with JetStream.
 type Server struct {
+	config  Config
 	folder  *folder
-	address *address // nil if there is no port
+	port    int // once chosen; a restart keeps it
 	url     string
+	key     string // the password of this process
 	current atomic.Pointer[instance]
 	stop    context.CancelFunc
 	guard   sync.WaitGroup
 }
 
-type address struct {
-	host string
-	port int
-}
-
 // An instance is one run of nats-server. After a failed write, another takes its place.
 type instance struct {
 	*natsserver.Server
-	log *logger
+	log       *logger
+	login     nats.Option // of this process
+	clustered bool
 }
-
-const (
-	// unlimited lifts the server's own storage limits, because hitting one can
-	// tear a commit. Each stream has its limit instead.
-	unlimited = 1 << 50
-	// compactEvery is how soon purged messages give their disk space back.
-	compactEvery = 2 * time.Second
-	// frozenAfter is how long another process may leave a write waiting. It is
-	// then cut off, long before its backlog would slow publishers down.
-	frozenAfter = 5 * time.Second
-	// A stream drops publishes past these, which wait for it in memory.
-	queueMessages, queueBytes = 4_000_000, 1 << 30
-)
 
 // Start starts a server.
 func Start(c Config) (_ *Server, err error) {
-	s := &Server{}
-	if s.address, err = parseAddress(c.Listen); err != nil {
+	s := &Server{config: c, key: rand.Text()}
+	if err := c.Check(); err != nil {
 		return nil, err
 	}
 	if s.folder, err = openFolder(c.Data); err != nil {
@@ -81,50 +53,12 @@ func Start(c Config) (_ *Server, err error) {
 	if err != nil {
 		return nil, errors.Join(err, s.folder.close())
 	}
-	if a := s.address; a != nil {
-		a.port = s.current.Load().Addr().(*net.TCPAddr).Port // a restart keeps it
-		s.url = "nats://" + net.JoinHostPort(a.host, strconv.Itoa(a.port))
-	}
 	ctx, stop := context.WithCancel(context.Background())
 	s.stop = stop
 	if g != nil {
 		s.guard.Go(func() { s.watch(ctx, g) })
 	}
 	return s, nil
-}
-
-func parseAddress(listen string) (*address, error) {
-	if listen == "" {
-		return nil, nil
-	}
-	host, digits, err := net.SplitHostPort(listen)
-	port, portErr := strconv.ParseUint(digits, 10, 16)
-	if err != nil || portErr != nil {
-		return nil, fmt.Errorf("cannot listen on %q; give HOST:PORT, such as 127.0.0.1:4222, with a port up to 65535", listen)
-	}
-	return &address{cmp.Or(host, "127.0.0.1"), int(port)}, nil
-}
-
-func (s *Server) options() *natsserver.Options {
-	o := &natsserver.Options{
-		DontListen:            true, // not until the streams are known to be whole
-		NoSigs:                true,
-		JetStream:             true,
-		StoreDir:              s.folder.path,
-		JetStreamMaxMemory:    unlimited,
-		JetStreamMaxStore:     unlimited,
-		SyncAlways:            s.folder.durable(),
-		SyncInterval:          compactEvery,
-		StreamMaxBufferedMsgs: queueMessages,
-		StreamMaxBufferedSize: queueBytes,
-		WriteDeadline:         time.Hour, // a suspended process is not a slow client
-		MaxPending:            1 << 30,
-	}
-	if s.address != nil {
-		o.Host, o.Port = s.address.host, cmp.Or(s.address.port, natsserver.RANDOM_PORT)
-		o.WriteDeadline = frozenAfter
-	}
-	return o
 }
 
 // launch starts an instance, and returns its guard if it keeps data.
@@ -134,9 +68,14 @@ func (s *Server) launch() (g *guard, err error) {
 			return nil, fmt.Errorf("data folder %s: %w", s.folder.path, err)
 		}
 	}
-	in := &instance{log: newLogger()}
-	if in.Server, err = natsserver.NewServer(s.options()); err != nil {
-		return nil, fmt.Errorf("starting the embedded NATS server: %w", err)
+	o, err := s.config.options()
+	if err != nil {
+		return nil, err
+	}
+	o.StoreDir, o.Port = s.folder.path, cmp.Or(s.port, o.Port)
+	in := &instance{log: newLogger(), login: admitSelf(o, s.key), clustered: o.Cluster.Port != 0}
+	if in.Server, err = natsserver.NewServer(o); err != nil {
+		return nil, fmt.Errorf("starting the embedded NATS server: %s", bus.Redact(err.Error()))
 	}
 	defer func() {
 		if err != nil {
@@ -146,6 +85,9 @@ func (s *Server) launch() (g *guard, err error) {
 	}()
 	in.SetLogger(in.log, false, false)
 	in.Start()
+	for in.clustered && in.ClusterAddr() == nil && in.log.failure() == nil {
+		time.Sleep(time.Millisecond) // that port is opened in the background
+	}
 	if err := in.log.failure(); err != nil {
 		return nil, fmt.Errorf("starting the embedded NATS server in %s: %w", s.folder.path, err)
 	}
@@ -154,9 +96,16 @@ func (s *Server) launch() (g *guard, err error) {
 			return g, fmt.Errorf("guarding the disk of %s: %w", s.folder.path, err)
 		}
 	}
-	if s.address != nil {
-		if in.AcceptLoop(make(chan struct{})); in.Addr() == nil {
+	if s.config.listens() {
+		if !in.clustered {
+			in.AcceptLoop(make(chan struct{}))
+		}
+		address, ok := in.Addr().(*net.TCPAddr)
+		if !ok {
 			return g, fmt.Errorf("%w; stop what uses that port, or listen on another address", in.log.failure())
+		}
+		if s.port == 0 {
+			s.port, s.url = address.Port, "nats://"+net.JoinHostPort(o.Host, strconv.Itoa(address.Port))
 		}
 	}
 	s.current.Store(in)
@@ -171,7 +120,7 @@ func (in *instance) shutDown() {
 
 // Connect connects from within the process.
 func (s *Server) Connect() (*nats.Conn, error) {
-	return nats.Connect("", bus.Options(nats.InProcessServer(inProcess{s}))...)
+	return nats.Connect("", bus.Options(nats.InProcessServer(inProcess{s}), s.current.Load().login)...)
 }
 
 // inProcess leads each reconnection to the instance that is running then.
@@ -187,7 +136,7 @@ func (s *Server) Close() error {
 	s.stop()
 	s.guard.Wait()
 	in := s.current.Load()
-	if s.address == nil {
+	if !s.config.listens() {
 		// Shutdown would sleep for 50 ms after telling consumers, which have all
 		// gone. Other processes must not find a server without its streams.
 		in.log.silence()

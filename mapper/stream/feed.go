@@ -65,7 +65,7 @@ func (f *feed) follow(ctx context.Context) {
 			return 0, err
 		}
 		board.Problem(doing, nil)
-		if info.Created.UnixNano() != f.from.Created {
+		if bus.Birth(info) != f.from.Created {
 			signal(f.arrival)
 		}
 		if info.State.LastSeq <= last {
@@ -203,7 +203,7 @@ func (f *feed) count(ctx context.Context, seq uint64) (unread, by uint64, err er
 	if err != nil {
 		return 0, 0, err
 	}
-	if info.Created.UnixNano() != f.from.Created {
+	if bus.Birth(info) != f.from.Created {
 		return 0, 0, jetstream.ErrStreamNotFound
 	}
 	return consumer.CachedInfo().NumPending, info.State.LastSeq, nil

@@ -60,7 +60,7 @@ func (r *reader) trim(ctx context.Context, created int64) {
 }
 
 func (r *reader) purge(ctx context.Context, created int64, seq uint64) error {
-	if info, err := bus.Info(ctx, r.js.Conn(), r.stream); err != nil || info.Created.UnixNano() != created {
+	if info, err := bus.Info(ctx, r.js.Conn(), r.stream); err != nil || bus.Birth(info) != created {
 		return err // a new stream's sequences are for lines that nobody has read
 	}
 	return bus.Purge(ctx, r.js.Conn(), r.stream, r.subject, seq+1)

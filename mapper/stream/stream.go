@@ -99,7 +99,7 @@ func (r *reader) Resume(ctx context.Context, position journal.Position) (err err
 // start reads on from the cursor, or from the beginning of another stream.
 func (r *reader) start(ctx context.Context, info *jetstream.StreamInfo) error {
 	r.Close()
-	if created := info.Created.UnixNano(); r.at.Created == 0 {
+	if created := bus.Birth(info); r.at.Created == 0 {
 		r.at = cursor{Created: created}
 		if r.foreign { // what went before the job began is no loss
 			r.at.Seq = max(info.State.FirstSeq, 1) - 1
@@ -181,7 +181,7 @@ func (r *reader) refill(ctx context.Context) error {
 		return cmp.Or(r.start(ctx, r.stream.CachedInfo()), source.ErrCaughtUp)
 	case err != nil:
 		return err
-	case info.Created.UnixNano() != r.at.Created:
+	case bus.Birth(info) != r.at.Created:
 		return r.start(ctx, info)
 	}
 	if r.foreign {
