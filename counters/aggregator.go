@@ -18,9 +18,12 @@ import (
 	"github.com/tallymill/tallymill/reducer/window"
 )
 
+// Role is what the aggregator is called in status and metrics.
+const Role = "counters"
+
 // Serve runs the counter aggregator until ctx ends, or stands by for another.
 func Serve(ctx context.Context, j *journal.Journal) error {
-	return lease.Share(ctx, j, lease.Group{Role: "counters", Name: "counters", Units: []string{journal.Aggregator.Name},
+	return lease.Share(ctx, j, lease.Group{Role: Role, Name: "counters", Units: []string{journal.Aggregator.Name},
 		Work: func(ctx context.Context, _ int) error {
 			ctx, stop := context.WithCancel(ctx)
 			var chores sync.WaitGroup

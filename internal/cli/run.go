@@ -75,6 +75,7 @@ With --follow, that happens when the run is stopped.`,
 	a.addListenerFlags(cmd)
 	a.jobs.addFlags(cmd)
 	a.addSiteFlags(cmd, &r.site)
+	r.site.exports.addFlags(cmd)
 	cmd.Flags().StringVar(&r.config.Server.Data, "data", "", "keep results and positions in the folder `DIR`, and go on from there")
 	cmd.Flags().StringVar(&r.only, "table", "", "write only the table `NAME`")
 	return cmd
@@ -125,7 +126,7 @@ func (r *run) run(ctx context.Context, compiled *job.Job) (err error) {
 	if r.config.Tables, err = chooseTables(compiled.Spec, r.only, r.out != "" || r.watching); err != nil {
 		return usageError{fmt.Errorf("%w, with --table", err)}
 	}
-	if ctx, err = r.site.listen(ctx); err != nil {
+	if ctx, err = r.site.listen(ctx, compiled.Spec); err != nil {
 		return err
 	}
 	defer r.site.close()

@@ -42,7 +42,7 @@ locks its folder, and refuses input before the disk is full.`,
 			if err := c.Check(); err != nil {
 				return usageError{err}
 			}
-			if _, err := site.listen(cmd.Context()); err != nil {
+			if _, err := site.listen(cmd.Context(), job.Spec{}); err != nil {
 				return err
 			}
 			defer site.close()
@@ -96,7 +96,7 @@ func (a *app) service(cmd *cobra.Command, s *service) *cobra.Command {
 }
 
 func (s *service) run(ctx context.Context, compiled *job.Job) error {
-	ctx, err := s.site.listen(ctx)
+	ctx, err := s.site.listen(ctx, compiled.Spec)
 	if err != nil {
 		return err
 	}
@@ -192,15 +192,18 @@ func (a *app) reducerCommand() *cobra.Command {
 }
 
 func (a *app) countersServeCommand() *cobra.Command {
-	return a.service(&cobra.Command{
-		Use:     "serve JOB",
-		Short:   "Run the counter aggregator",
-		Long:    "Add up a job's counters and publish their changes. Every job needs one; replicas stand by.",
-		Example: a.examples("counters serve JOB --nats nats://127.0.0.1:4222"),
-	}, &service{serve: func(ctx context.Context, j *journal.Journal, _ *job.Job) error {
+	s := &service{serve: func(ctx context.Context, j *journal.Journal, _ *job.Job) error {
 		if err := j.CheckShared(); err != nil {
 			return err
 		}
 		return counters.Serve(ctx, j)
-	}})
+	}}
+	cmd := a.service(&cobra.Command{
+		Use:     "serve JOB",
+		Short:   "Run the counter aggregator",
+		Long:    "Add up a job's counters and publish their changes. Every job needs one; replicas stand by.",
+		Example: a.examples("counters serve JOB --nats nats://127.0.0.1:4222"),
+	}, s)
+	s.site.exports.addFlags(cmd)
+	return cmd
 }

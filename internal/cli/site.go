@@ -7,7 +7,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tallymill/tallymill/internal/health"
+	"github.com/tallymill/tallymill/internal/job"
 	"github.com/tallymill/tallymill/internal/journal"
+	"github.com/tallymill/tallymill/internal/metrics"
 	"github.com/tallymill/tallymill/internal/secret"
 	"github.com/tallymill/tallymill/internal/server"
 	"github.com/tallymill/tallymill/internal/web"
@@ -17,11 +19,13 @@ import (
 type site struct {
 	addr, tokenFile string
 	listeners       *secret.Listeners
+	exports         exports
 	// pages add their handlers once the job is open, if there is a listener.
 	pages []func(context.Context, *web.Server, *journal.Journal) error
 
 	server  *web.Server // nil without --http
 	process *health.Process
+	metrics *metrics.Page
 }
 
 func (a *app) addSiteFlags(cmd *cobra.Command, s *site) {
@@ -32,9 +36,14 @@ func (a *app) addSiteFlags(cmd *cobra.Command, s *site) {
 }
 
 // listen starts the listener, if there is to be one. The command does its work
-// in the context that is returned, and then calls close.
-func (s *site) listen(ctx context.Context) (_ context.Context, err error) {
-	if s.addr == "" {
+// in the context that is returned, and then calls close. A server has no job.
+func (s *site) listen(ctx context.Context, spec job.Spec) (_ context.Context, err error) {
+	switch err := s.exports.choose(spec); {
+	case err != nil:
+		return ctx, usageError{err}
+	case s.addr == "" && s.exports.tables != nil:
+		return ctx, usagef("--export-table needs --http")
+	case s.addr == "":
 		return ctx, nil
 	}
 	c := web.Config{Addr: s.addr, Listeners: *s.listeners}
@@ -48,6 +57,7 @@ func (s *site) listen(ctx context.Context) (_ context.Context, err error) {
 		return ctx, err
 	}
 	ctx, s.process = health.WithProcess(ctx)
+	s.metrics = metrics.Serve(s.server, s.process, spec.Name)
 	slog.Info("serving " + s.server.URL())
 	return ctx, nil
 }
@@ -57,6 +67,11 @@ func (s *site) listen(ctx context.Context) (_ context.Context, err error) {
 func (s *site) open(ctx context.Context, j *journal.Journal) error {
 	if s.server == nil {
 		return nil
+	}
+	s.metrics.Job(ctx, j)
+	s.metrics.Counters(ctx, j)
+	for _, table := range s.exports.tables {
+		s.metrics.Table(ctx, j, table, s.exports.limit)
 	}
 	for _, add := range s.pages {
 		if err := add(ctx, s.server, j); err != nil {
@@ -70,7 +85,16 @@ func (s *site) open(ctx context.Context, j *journal.Journal) error {
 // watchServer tells of a NATS server until ctx ends.
 func (s *site) watchServer(ctx context.Context, srv *server.Server) error {
 	if s.server != nil {
-		s.server.Open(func() bool { return ctx.Err() == nil })
+		nc, err := srv.Connect()
+		if err != nil {
+			return err
+		}
+		defer nc.Close()
+		serving, err := s.metrics.Server(ctx, nc)
+		if err != nil {
+			return err
+		}
+		s.server.Open(serving)
 	}
 	<-ctx.Done()
 	return nil

@@ -10,6 +10,7 @@ import (
 	"github.com/nats-io/nuid"
 
 	"github.com/tallymill/tallymill/internal/bus"
+	"github.com/tallymill/tallymill/internal/health"
 	"github.com/tallymill/tallymill/internal/wire"
 	"github.com/tallymill/tallymill/reducer/window"
 )
@@ -156,6 +157,8 @@ func (s *Split) Commit(ctx context.Context, entries []Entry, changes Position) e
 		}
 		if err == nil {
 			s.seq = seq
+			health.From(ctx).Add(health.Commits, 1)
+			health.From(ctx).Add(health.CommitBytes, b.size)
 		}
 		return err
 	})
