@@ -11,6 +11,8 @@ import (
 const (
 	// NumberHeader holds "LANE NUMBER SETTLED PIECE PIECES OVERSIZED", as in [Label].
 	NumberHeader = "Tallymill-Number"
+	// BundleHeader marks a numbered message that holds parts, as in [Part].
+	BundleHeader = "Tallymill-Bundle"
 	// Mark is the byte-order mark that begins a sender's text. The text is
 	// already decoded, and this keeps a mapper from decoding it again.
 	Mark = "\xef\xbb\xbf"
@@ -29,11 +31,16 @@ type Label struct {
 	Piece, Pieces uint64
 	// Oversized, unless 0, is the length of a line of which only the start was sent.
 	Oversized int64
+	Bundle    bool
 }
 
 // Header returns the header that carries l.
 func (l Label) Header() nats.Header {
-	return nats.Header{NumberHeader: {fmt.Sprintf("%s %d %d %d %d %d", l.Lane, l.Number, l.Settled, l.Piece, l.Pieces, l.Oversized)}}
+	h := nats.Header{NumberHeader: {fmt.Sprintf("%s %d %d %d %d %d", l.Lane, l.Number, l.Settled, l.Piece, l.Pieces, l.Oversized)}}
+	if l.Bundle {
+		h.Set(BundleHeader, "1")
+	}
+	return h
 }
 
 // ParseLabel returns a message's label. Without a valid one, which the zero
@@ -50,7 +57,7 @@ func ParseLabel(h nats.Header) Label {
 			return Label{}
 		}
 	}
-	l := Label{fields[0], n[0], n[1], n[2], n[3], int64(n[4])}
+	l := Label{fields[0], n[0], n[1], n[2], n[3], int64(n[4]), h.Get(BundleHeader) != ""}
 	if l.Settled >= l.Number || l.Piece == 0 || l.Piece > l.Pieces || l.Pieces > maxPieces {
 		return Label{}
 	}

@@ -62,7 +62,7 @@ func Send(ctx context.Context, j *journal.Journal, src source.Source, origin str
 	parcels := make(chan *parcel, 1)
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error { return w.run(ctx, parcels) })
-	p := packer{out: parcels, size: w.frame, longest: int(min(MaxBytes, j.InputBytes/2, int64(maxPieces*w.frame))) - len(Mark) - 1}
+	p := packer{out: parcels, size: w.frame, longest: largestParcel(j) - len(Mark) - 1}
 	readErr := p.pack(ctx, src)
 	p.flush(ctx) // what came before a bad file or line is stored all the same
 	close(parcels)

@@ -35,6 +35,7 @@ type parcel struct {
 	data      []byte
 	lines     int64
 	oversized int64
+	bundle    bool
 
 	lane   *lane
 	number uint64
@@ -57,8 +58,14 @@ type window struct {
 	report  Report
 }
 
+func frameSize(j *journal.Journal) int { return int(min(int64(bus.FrameSize(j.NATS)), j.InputBytes/8)) }
+
+func largestParcel(j *journal.Journal) int {
+	return int(min(MaxBytes, j.InputBytes/2, int64(maxPieces*frameSize(j))))
+}
+
 func newWindow(j *journal.Journal, origin string, options Options) (*window, error) {
-	w := &window{journal: j, stream: j.Input.CachedInfo().Config.Name, frame: int(min(int64(bus.FrameSize(j.NATS)), j.InputBytes/8)), turn: rand.IntN(j.Shards)}
+	w := &window{journal: j, stream: j.Input.CachedInfo().Config.Name, frame: frameSize(j), turn: rand.IntN(j.Shards)}
 	if options.OneShard {
 		w.lanes = []*lane{{id: nuid.Next(), subject: j.Subject("lines." + origin)}}
 	} else {
@@ -144,15 +151,31 @@ func (w *window) settle(seq uint64) error {
 		p.lane.seq = 0 // a repeat comes later for sure, and the stream may be a new one
 		return errors.New("it was stored out of order")
 	}
-	p.lane.settled, p.lane.seq = p.number, seq
-	w.parcels[0] = nil
-	w.parcels, w.sent, w.bytes, w.since = w.parcels[1:], w.sent-1, w.bytes-len(p.data), time.Now()
+	p.lane.seq = seq
+	w.release()
 	if w.report.Lines += p.lines; p.oversized > 0 {
 		w.report.Oversized++
 	} else {
 		w.report.Bytes += int64(len(p.data) - len(Mark))
 	}
 	return nil
+}
+
+// release lets go of the first parcel, so that the next of its lane is taken.
+func (w *window) release() {
+	p := w.parcels[0]
+	p.lane.settled, w.parcels[0] = p.number, nil
+	w.parcels, w.sent, w.bytes, w.since = w.parcels[1:], max(w.sent-1, 0), w.bytes-len(p.data), time.Now()
+}
+
+// attempt publishes the first parcel alone, and waits for the answer.
+func (w *window) attempt(ctx context.Context) error {
+	w.sent = 0
+	err := w.publishNext()
+	if err == nil {
+		_, err = w.await(ctx, nil)
+	}
+	return err
 }
 
 // insist repeats the first parcel alone until it is stored. The others are
@@ -163,11 +186,7 @@ func (w *window) insist(ctx context.Context) error {
 		if ctx.Err() != nil {
 			return context.Cause(ctx)
 		}
-		w.sent = 0
-		err := w.publishNext()
-		if err == nil {
-			_, err = w.await(ctx, nil)
-		}
+		err := w.attempt(ctx)
 		switch {
 		case errors.Is(err, nats.ErrConnectionClosed), errors.Is(err, nats.ErrMaxPayload):
 			return bus.Permanent(fmt.Errorf("sending to job %s: %w", j.Spec.Name, err))
@@ -186,7 +205,7 @@ func (w *window) insist(ctx context.Context) error {
 // several messages goes as an atomic batch, so that nothing comes between them.
 func (w *window) publishNext() (err error) {
 	p, batch := w.parcels[w.sent], nuid.Next()
-	label := Label{Lane: p.lane.id, Number: p.number, Settled: p.lane.settled, Oversized: p.oversized}
+	label := Label{Lane: p.lane.id, Number: p.number, Settled: p.lane.settled, Oversized: p.oversized, Bundle: p.bundle}
 	label.Pieces = uint64(max((len(p.data)+w.frame-1)/w.frame, 1))
 	for data := p.data; label.Piece < label.Pieces && err == nil; {
 		label.Piece++

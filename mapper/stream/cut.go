@@ -18,11 +18,18 @@ type cutting struct {
 	bus.Message
 	label  send.Label
 	cutter *lines.Cutter
+	part   send.Part // of a bundle
+	size   int       // that the part takes in it
 }
 
 // cut returns the next block of the ready messages, if they have one.
 func (r *reader) cut(buffer *lines.Buffer) (lines.Block, bool) {
-	for r.cutting == nil {
+	for r.cutting == nil || r.cutting.label.Bundle {
+		if r.cutting != nil {
+			if block, ok := r.cutBundle(buffer); ok {
+				return block, true
+			}
+		}
 		if len(r.ready) == 0 {
 			r.ready = nil
 			return lines.Block{}, false
@@ -39,12 +46,9 @@ func (r *reader) cut(buffer *lines.Buffer) (lines.Block, bool) {
 	c := r.cutting
 	var block lines.Block
 	if c.label.Oversized > 0 {
-		block = lines.Block{Origin: c.Subject, Size: c.label.Oversized, Oversized: &lines.Oversized{Length: c.label.Oversized, Start: string(c.Data)}}
+		block = oversized(lines.Block{Origin: c.Subject}, c.Data, c.label.Oversized)
 	} else {
-		var err error
-		if block, err = c.cutter.Next(buffer); err != nil {
-			block, _ = c.cutter.Last()
-		}
+		block = nextBlock(c.cutter, buffer)
 		if c.label.Lane != "" && r.at.Part == 0 {
 			block.Size = max(block.Size-int64(len(send.Mark)), 0)
 		}
@@ -64,7 +68,7 @@ func (r *reader) finish(seq uint64) {
 		r.pass(seq - 1)
 		r.at.Taken++
 	}
-	r.at.Seq, r.at.Part, r.at.Place = seq, 0, lines.Place{}
+	r.at.Seq, r.at.Part, r.at.Item, r.at.Place = seq, 0, 0, lines.Place{}
 	r.cutting, r.pieces = nil, pieces{}
 }
 
@@ -135,11 +139,11 @@ func (r *reader) open(m bus.Message) {
 		}
 	}
 	if r.at.Part != m.Seq || uint64(r.at.Place.Offset) > uint64(len(m.Data)) {
-		r.at.Part, r.at.Place = 0, lines.Place{}
+		r.at.Part, r.at.Item, r.at.Place = 0, 0, lines.Place{}
 	}
-	rest, format := m.Data[r.at.Place.Offset:], r.format
-	format.BlockSize = min(cmp.Or(format.BlockSize, runSize), len(rest)+1)
-	r.cutting = &cutting{m, label, lines.NewCutter(bytes.NewReader(rest), m.Subject, format, r.at.Place)}
+	if r.cutting = (&cutting{Message: m, label: label}); !label.Bundle {
+		r.cutting.cutter = r.newCutter(m.Data, m.Subject)
+	}
 }
 
 // pieces puts a long line together. Its pieces are stored as an atomic batch,

@@ -17,7 +17,7 @@ import (
 // the lines are committed.
 func Shard(j *journal.Journal, n int, format lines.Format) source.Source {
 	prefix := j.Subject("shard." + strconv.Itoa(n) + ".")
-	return &reader{js: j.JetStream, name: j.Input.CachedInfo().Config.Name, subject: prefix + ">", prefix: prefix, format: format}
+	return &reader{js: j.JetStream, name: j.Input.CachedInfo().Config.Name, subject: prefix + ">", prefix: prefix, format: format, keyLimit: keyLimit(j.Layout)}
 }
 
 // Committed implements [source.Source].

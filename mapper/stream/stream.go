@@ -28,8 +28,10 @@ import (
 type cursor struct {
 	Created int64  `msgpack:"created"` // tells the stream from another of its name
 	Seq     uint64 `msgpack:"seq"`     // all up to here is done with
-	// Part is the sequence of a message that is read only up to Place.
+	// Part is the sequence of a message that is read only up to Place. In a bundle,
+	// that is a place in the text of the part at the offset Item.
 	Part  uint64      `msgpack:"part,omitempty"`
+	Item  uint64      `msgpack:"item,omitempty"`
 	Place lines.Place `msgpack:"place"`
 	Taken uint64      `msgpack:"taken"` // messages so far
 	Due   due         `msgpack:"due"`
@@ -48,9 +50,12 @@ type reader struct {
 
 	at, reported, committed cursor
 
-	marks   marks
-	expired int64 // since the last Changes
-	sole    bool  // whether every message of the stream is ours to read
+	marks    marks
+	keys     *keys
+	keyLimit int
+	counts   map[string]int64 // by bundles, since the last Changes
+	expired  int64            // since the last Changes
+	sole     bool             // whether every message of the stream is ours to read
 
 	stream  jetstream.Stream
 	feed    *feed
@@ -72,12 +77,15 @@ type reader struct {
 // Resume implements [source.Source]. It waits for the stream to exist.
 func (r *reader) Resume(ctx context.Context, position journal.Position) (err error) {
 	r.Close()
-	r.at, r.expired = cursor{}, 0
+	r.at, r.expired, r.counts = cursor{}, 0, map[string]int64{}
 	if entry := position[cursorEntry]; entry != nil {
 		r.at, err = wire.Unmarshal[cursor](entry)
 	}
 	if err == nil {
 		r.marks, err = decodeMarks(position)
+	}
+	if err == nil {
+		r.keys, err = decodeKeys(position, r.keyLimit)
 	}
 	if err != nil {
 		return fmt.Errorf("the position in stream %s is damaged: %w", r.name, err)
@@ -216,7 +224,9 @@ func (r *reader) Changes(tally *event.Tally) journal.Position {
 	}
 	r.reported = r.at
 	r.countExpired(tally)
+	r.countParts(tally)
 	changes := r.marks.changes()
+	r.keys.addChanges(changes)
 	changes[cursorEntry] = wire.Marshal(r.at)
 	return changes
 }

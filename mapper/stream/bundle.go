@@ -1,0 +1,94 @@
+package stream
+
+import (
+	"bytes"
+	"cmp"
+	"log/slog"
+
+	"github.com/tallymill/tallymill/counters/event"
+	"github.com/tallymill/tallymill/internal/send"
+	"github.com/tallymill/tallymill/mapper/lines"
+)
+
+// Repeated is the counter, in group [event.Framework], of the requests that
+// were dropped because their key was known.
+const Repeated = "REPEATED_REQUESTS"
+
+// cutBundle returns the next block of the bundle that is being cut, or else
+// finishes it.
+func (r *reader) cutBundle(buffer *lines.Buffer) (lines.Block, bool) {
+	c := r.cutting
+	for r.at.Part = c.Seq; r.at.Item < uint64(len(c.Data)); {
+		if c.cutter == nil && !r.openPart() {
+			continue
+		}
+		block := nextBlock(c.cutter, buffer)
+		block.Input = lines.Input{ID: c.part.Origin, Series: c.part.Origin, Written: c.Time}
+		if r.at.Place = c.cutter.Place(); c.part.Oversized > 0 {
+			block = oversized(block, c.part.Text, c.part.Oversized)
+		} else if r.at.Place.Offset < int64(len(c.part.Text)) {
+			return block, true
+		}
+		r.keys.add(c.part.Key)
+		r.passPart()
+		return block, true
+	}
+	r.marks.raise(c.label, c.Seq)
+	r.finish(c.Seq)
+	return lines.Block{}, false
+}
+
+// openPart starts to cut the part at the cursor, or passes one without lines to map.
+func (r *reader) openPart() bool {
+	c := r.cutting
+	var err error
+	switch c.part, c.size, err = send.FirstPart(c.Data[r.at.Item:]); {
+	case err != nil:
+		slog.Warn("a message in the input is not the bundle that its header says; its rest is counted as one line", "subject", c.Subject, "error", err)
+		c.size = len(c.Data) - int(r.at.Item)
+		c.part = send.Part{Text: []byte("(a damaged bundle)"), Oversized: int64(c.size)}
+	case c.part.Counter.Known():
+		r.counts[string(c.part.Counter)] += max(c.part.Count, 0)
+		c.part.Text = nil
+	case r.keys.has(c.part.Key):
+		r.counts[Repeated]++
+		c.part.Text = nil
+	}
+	if uint64(r.at.Place.Offset) >= uint64(len(c.part.Text)) {
+		r.passPart()
+		return false
+	}
+	c.cutter = r.newCutter(c.part.Text, r.prefix+c.part.Origin)
+	return true
+}
+
+func (r *reader) passPart() {
+	r.at.Item, r.at.Place, r.cutting.cutter = r.at.Item+uint64(r.cutting.size), lines.Place{}, nil
+}
+
+// newCutter returns a cutter of text, from the cursor's place.
+func (r *reader) newCutter(text []byte, origin string) *lines.Cutter {
+	rest, format := text[r.at.Place.Offset:], r.format
+	format.BlockSize = min(cmp.Or(format.BlockSize, runSize), len(rest)+1)
+	return lines.NewCutter(bytes.NewReader(rest), origin, format, r.at.Place)
+}
+
+func nextBlock(cutter *lines.Cutter, buffer *lines.Buffer) lines.Block {
+	block, err := cutter.Next(buffer)
+	if err != nil {
+		block, _ = cutter.Last()
+	}
+	return block
+}
+
+// oversized returns a block, from where another came, that only tells of a long line.
+func oversized(from lines.Block, start []byte, length int64) lines.Block {
+	return lines.Block{Origin: from.Origin, Input: from.Input, Size: length, Oversized: &lines.Oversized{Length: length, Start: string(start)}}
+}
+
+func (r *reader) countParts(tally *event.Tally) {
+	for name, n := range r.counts {
+		tally.Add(tally.Slot(event.Framework, name), n)
+	}
+	clear(r.counts)
+}
