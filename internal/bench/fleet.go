@@ -88,12 +88,19 @@ func (l *lab) withFleet(ctx context.Context, job servedJob, use func(*fleet) err
 
 func (f *fleet) path(name string) string { return filepath.Join(f.dir, name) }
 
-func (f *fleet) startServer() error {
+func (f *fleet) startServer() (err error) {
+	f.url, err = f.announce("listening on ", "server", "--data", f.path("data"), "--listen", "127.0.0.1:0")
+	return err
+}
+
+// announce starts a process, and returns the address that follows a phrase in
+// the first line of its log.
+func (f *fleet) announce(phrase string, args ...string) (string, error) {
 	log, w, err := os.Pipe()
 	if err != nil {
-		return err
+		return "", err
 	}
-	f.launch(w, "server", "--data", f.path("data"), "--listen", "127.0.0.1:0")
+	f.launch(w, args...)
 	w.Close()
 	lines := bufio.NewReader(log)
 	first, _ := lines.ReadString('\n') // if it is cut short, it has no address
@@ -101,11 +108,12 @@ func (f *fleet) startServer() error {
 		defer log.Close()
 		_, _ = io.Copy(os.Stderr, lines)
 	}()
-	var ok bool
-	if _, f.url, ok = strings.Cut(strings.TrimSpace(first), "listening on "); !ok {
-		return fmt.Errorf("the server did not start: %s", first)
+	_, rest, ok := strings.Cut(strings.TrimSpace(first), phrase)
+	if !ok {
+		return "", fmt.Errorf("the %s did not start: %s", args[0], first)
 	}
-	return nil
+	address, _, _ := strings.Cut(rest, " ")
+	return address, nil
 }
 
 // client prepares a command that talks to the fleet's server.

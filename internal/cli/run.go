@@ -36,6 +36,7 @@ type run struct {
 	quiet        bool
 	watching     bool
 	site         site
+	doors        doors
 }
 
 func (a *app) runCommand() *cobra.Command {
@@ -68,6 +69,9 @@ With --follow, that happens when the run is stopped.`,
 			if err := r.check(a, cmd); err != nil {
 				return err
 			}
+			if r.config.Doors, err = r.doors.prepare(&r.site); err != nil {
+				return err
+			}
 			return r.run(cmd.Context(), compiled)
 		},
 	}
@@ -76,6 +80,7 @@ With --follow, that happens when the run is stopped.`,
 	a.jobs.addFlags(cmd)
 	a.addSiteFlags(cmd, &r.site)
 	r.site.exports.addFlags(cmd)
+	r.doors.addFlags(cmd)
 	cmd.Flags().StringVar(&r.config.Server.Data, "data", "", "keep results and positions in the folder `DIR`, and go on from there")
 	cmd.Flags().StringVar(&r.only, "table", "", "write only the table `NAME`")
 	return cmd
@@ -106,6 +111,8 @@ func (r *run) check(a *app, cmd *cobra.Command) error {
 		return usagef("--parts needs --out")
 	case r.out != "" && r.format != "":
 		return usagef("--out writes Hadoop's layout, so it cannot go with --format; redirect standard output instead")
+	case r.doors.syslog != "" && !r.config.Follow:
+		return usagef("--syslog needs --follow")
 	case r.watching && !r.config.Follow:
 		return usagef("--watch needs --follow")
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/tallymill/tallymill/counters"
 	"github.com/tallymill/tallymill/internal/job"
 	"github.com/tallymill/tallymill/internal/journal"
+	"github.com/tallymill/tallymill/internal/pipeline"
 	"github.com/tallymill/tallymill/internal/server"
 	"github.com/tallymill/tallymill/mapper"
 	"github.com/tallymill/tallymill/mapper/source"
@@ -132,8 +133,10 @@ func (a *app) mapperCommand() *cobra.Command {
 		files           []string
 		stream, subject string
 		s               service
+		d               doors
+		serveDoors      pipeline.Doors
 	)
-	s.check = func(args []string) error {
+	s.check = func(args []string) (err error) {
 		switch files = args; {
 		case len(files) > 0 && m.Config.Source == "":
 			return mapper.ErrNoSource
@@ -147,10 +150,10 @@ func (a *app) mapperCommand() *cobra.Command {
 			return errors.New("--subject needs --stream")
 		}
 		s.layout.FitLines(m.Format.Limit)
-		return cmp.Or(m.Config.Check(), m.Format.Check())
+		serveDoors, err = d.prepare(&s.site)
+		return cmp.Or(err, m.Config.Check(), m.Format.Check())
 	}
-	s.serve = func(ctx context.Context, j *journal.Journal, compiled *job.Job) error {
-		m.Journal, m.Job = j, compiled
+	mapping := func(ctx context.Context) error {
 		switch {
 		case len(files) > 0:
 			noteMissing(files)
@@ -159,6 +162,10 @@ func (a *app) mapperCommand() *cobra.Command {
 			return m.Stream(ctx, stream, cmp.Or(subject, ">"))
 		}
 		return m.Shards(ctx)
+	}
+	s.serve = func(ctx context.Context, j *journal.Journal, compiled *job.Job) error {
+		m.Journal, m.Job = j, compiled
+		return serveDoors.Beside(ctx, j, mapping)
 	}
 	cmd := a.service(&cobra.Command{
 		Use:   "mapper JOB [FILE...]",
@@ -171,6 +178,7 @@ rotation. With --stream, read a stream of your own, which is never altered.`,
 		Example: a.examples("mapper JOB", "mapper JOB --source web-1 '/var/log/app/*.log'", "mapper JOB --stream LOGS --subject 'logs.web.>'"),
 	}, &s)
 	addMapperFlags(cmd, &m.Config, &m.Format)
+	d.addFlags(cmd)
 	a.jobs.addFlags(cmd)
 	cmd.Flags().StringVar(&stream, "stream", "", "read the JetStream stream `NAME`")
 	cmd.Flags().StringVar(&subject, "subject", "", "read only the stream's messages that match `SUBJECT`")

@@ -32,6 +32,7 @@ type Config struct {
 	// Progress, if set, is called as reading starts. It returns a function that
 	// is called when reading ends.
 	Progress func(read func() (done, total int64)) (stop func())
+	Doors    Doors // if any
 	// Beside, if set, runs while the input is read, and is then waited for.
 	Beside func(ctx context.Context, j *journal.Journal, ended <-chan struct{}) error
 	// Opened, if set, is called once the job is open, and Closing before its
@@ -60,4 +61,6 @@ func (c *Config) Check() error {
 }
 
 // unwatched reports whether nothing can see or outlast the run before its end.
-func (c *Config) unwatched() bool { return !c.Follow && !c.Layout.Durable && c.Server.Listen == "" }
+func (c *Config) unwatched() bool {
+	return !c.Follow && !c.Layout.Durable && c.Server.Listen == "" && c.Doors == nil
+}

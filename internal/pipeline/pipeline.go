@@ -116,9 +116,9 @@ func mapAll(ctx context.Context, s mapper.Service, c Config, in *input) error {
 	beside, stop := context.WithCancel(ctx)
 	defer stop()
 	group, beside := errgroup.WithContext(beside)
-	open := c.NATS != "" || c.Server.Listen != ""
+	open := c.NATS != "" || c.Server.Listen != "" || c.Doors != nil
 	if open || c.Layout.Durable {
-		group.Go(func() error { return s.Shards(beside) })
+		group.Go(func() error { return mapShards(beside, s, c) })
 	}
 	group.Go(func() error {
 		err := in.run(beside, s, c)

@@ -1,0 +1,6 @@
+name: syslog
+parse: syslog
+tables:
+  messages:
+    by: [host, app, severity]
+    agg: [count]
