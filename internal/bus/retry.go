@@ -18,6 +18,9 @@ const (
 	longestPause = 250 * time.Millisecond
 	warnAfter    = 2 * time.Second
 	warnEvery    = time.Minute
+	// underWay is how long an attempt must last to count as working. One that
+	// follows a stream never returns while it works.
+	underWay = Timeout + time.Second
 )
 
 type permanent struct{ error }
@@ -42,7 +45,11 @@ func Retry(ctx context.Context, doing string, try func() error) error {
 	board := health.From(ctx)
 	defer board.Problem(doing, nil)
 	for pause := firstPause; ; pause = min(2*pause, longestPause) {
+		working := time.AfterFunc(underWay, func() { board.Problem(doing, nil) })
 		err := try()
+		if !working.Stop() {
+			pause = firstPause
+		}
 		if err == nil || IsPermanent(err) {
 			return err
 		}
