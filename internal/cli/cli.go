@@ -112,7 +112,9 @@ The exit status is 0 when done, 1 on failure and 2 for wrong usage.`,
 	root.SetFlagErrorFunc(func(_ *cobra.Command, err error) error { return explainValue(err) })
 	root.AddCommand(a.runCommand(), a.serverCommand(), a.mapperCommand(), a.reducerCommand(), a.countersCommand(),
 		a.sendCommand(), a.resultsCommand(), a.statusCommand(), a.jobsCommand(), a.healthCommand())
+	root.AddCommand(a.passwordCommand())
 	if a.jobs.Own == nil {
+		root.AddCommand(a.generateCommand())
 		root.AddCommand(a.queryCommand(), a.explainCommand(), a.testCommand(), a.schemaCommand())
 	}
 	root.InitDefaultCompletionCmd()
@@ -152,8 +154,14 @@ func (a *app) examples(lines ...string) string {
 	return strings.Join(lines, "\n")
 }
 
+// release is set by the linker in released programs and images.
+var release string
+
 // version returns the version of Tallymill that the program was built with.
 func version() string {
+	if release != "" {
+		return release
+	}
 	if info, ok := debug.ReadBuildInfo(); ok {
 		for _, module := range append(info.Deps, &info.Main) {
 			if module.Path == "github.com/tallymill/tallymill" && module.Version != "" {

@@ -27,7 +27,16 @@ func userAgents(r *rng) []string {
 	return agents
 }
 
-func access(r *rng) generator {
+// WebLog returns a function that appends a line of an nginx combined log to b,
+// without its newline, and with the time that now gives.
+func WebLog(seed uint64, now func() time.Time) func(b []byte) []byte {
+	r := rng(seed)
+	return accessAt(&r, now)
+}
+
+func access(r *rng) generator { return accessAt(r, clock(r, 2*time.Millisecond, 3*time.Second)) }
+
+func accessAt(r *rng, now func() time.Time) generator {
 	ips := zipf(addresses(r, 220_000), 200)
 	agents := zipf(userAgents(r), 2)
 	paths := zipf(distinct(20_000, func(rank int) string {
@@ -45,7 +54,6 @@ func access(r *rng) generator {
 		}
 		return "/" + r.pick("products", "docs", "help") + "/" + w
 	}), 1)
-	now := clock(r, 2*time.Millisecond, 3*time.Second)
 	return func(b []byte) []byte {
 		user := "-"
 		if r.intn(50) == 0 {

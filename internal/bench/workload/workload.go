@@ -1,4 +1,5 @@
-// Package workload generates the benchmark's inputs.
+// Package workload generates the benchmark's inputs, and the log of the
+// generate command.
 //
 // The same kind, size and seed give the same bytes in every release, and a
 // smaller size gives a prefix of a larger one. In the three logs, one timestamp
