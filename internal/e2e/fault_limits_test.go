@@ -40,18 +40,24 @@ func (f *fleet) status() (r status.Report) {
 	return r
 }
 
-// reducersHold waits until the reducers hold so many partitions each.
-func (f *fleet) reducersHold(want ...int) {
+// holds waits until the replicas of a role hold so many partitions or shards each.
+func (f *fleet) holds(role string, want ...int) {
 	f.t.Helper()
 	f.settles(func() string {
+		var r status.Report
+		p := f.command("tallymill", "status", f.name, "--format", "json")
+		if p.Run() != nil { // the server may be starting
+			return p.stderr.String()
+		}
+		check(f.t, json.Unmarshal([]byte(p.stdout.String()), &r))
 		var got []int
-		for _, s := range f.status().Services {
-			if s.Role == "reducer" {
+		for _, s := range r.Services {
+			if s.Role == role {
 				got = append(got, len(s.Holds))
 			}
 		}
 		if slices.Sort(got); !slices.Equal(got, want) {
-			return fmt.Sprintf("the reducers hold %d partitions, want %d", got, want)
+			return fmt.Sprintf("the %ss hold %d, want %d", role, got, want)
 		}
 		return ""
 	})
@@ -69,18 +75,18 @@ func TestRescalingUnderLoad(t *testing.T) {
 	}
 	add(2)
 	watchers, finish := f.audience(), f.pour(1, f.sender("a"), f.sender("b"))
-	f.reducersHold(5, 5)
+	f.holds("reducer", 5, 5)
 	add(3)
-	f.reducersHold(2, 2, 2, 2, 2)
+	f.holds("reducer", 2, 2, 2, 2, 2)
 	reducers[0].signal(syscall.SIGSTOP)
-	f.reducersHold(2, 2, 3, 3)
+	f.holds("reducer", 2, 2, 3, 3)
 	time.Sleep(time.Second) // in which the journal is trimmed past it
 	reducers[0].signal(syscall.SIGCONT)
-	f.reducersHold(2, 2, 2, 2, 2)
+	f.holds("reducer", 2, 2, 2, 2, 2)
 	for _, r := range reducers[1:] {
 		r.stop()
 	}
-	f.reducersHold(10)
+	f.holds("reducer", 10)
 	finish()
 	f.checkExact()
 	watchers.checkExact()
