@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"github.com/prometheus/common/expfmt"
-	"github.com/prometheus/common/model"
+	prommodel "github.com/prometheus/common/model"
 
 	"github.com/tallymill/tallymill/internal/testbed"
 )
@@ -54,7 +54,7 @@ func (e *endpoint) becomes(readiness int) *endpoint {
 func (e *endpoint) scrape() string {
 	e.t.Helper()
 	_, page := e.get("/metrics")
-	parser := expfmt.NewTextParser(model.LegacyValidation)
+	parser := expfmt.NewTextParser(prommodel.LegacyValidation)
 	_, err := parser.TextToMetricFamilies(strings.NewReader(page))
 	check(e.t, err)
 	page = regexp.MustCompile(`,?tallymill_job="[^"]*"`).ReplaceAllString(page, "")
