@@ -2,6 +2,7 @@
 # stream. It needs two passwords, each of letters and digits with a letter first:
 #
 #   export TALLYMILL_NATS_PASSWORD=p$(openssl rand -hex 24) NATS_ROUTE_PASSWORD=p$(openssl rand -hex 24)
+#   docker compose -f deploy/compose.cluster.yaml build
 #   docker compose -f deploy/compose.cluster.yaml up -d
 
 x-container: &container
@@ -63,7 +64,7 @@ services:
 
   mapper:
     <<: *client
-    build: {context: .., dockerfile: deploy/Dockerfile}
+    build: {context: .., dockerfile: deploy/Dockerfile, args: [GO_IMAGE, VERSION]}
     command: [mapper, "${JOB:-/job/job.yaml}"]
 
   reducer:

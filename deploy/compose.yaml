@@ -34,7 +34,7 @@ services:
   # Makes up the password at the first start, and exits.
   password:
     <<: *container
-    build: {context: .., dockerfile: deploy/Dockerfile}
+    build: {context: .., dockerfile: deploy/Dockerfile, args: [GO_IMAGE, VERSION]}
     command: [password, nats-password]
     network_mode: none
     volumes: ["secrets:/data"]

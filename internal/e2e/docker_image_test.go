@@ -62,6 +62,16 @@ func checkImages(t *testing.T) string {
 		t.Errorf("the image is not under 50 MB: %v", err)
 	}
 
+	// One command is enough where there is no image yet. The layers are cached by now.
+	t.Run("first up", func(t *testing.T) {
+		t.Cleanup(func() { docker(t, "rmi", name+":compose") })
+		s := newStack(t, name+":compose", "compose.yaml", "NATS_PORT")
+		s.env = append(s.env, "GO_IMAGE="+name+":go", "VERSION=v1.2.3")
+		s.compose("up --detach")
+		s.signInFromVolume()
+		s.seesDemo()
+	})
+
 	build(name+":job", "PACKAGE=examples/enum-counters")
 	checkContains(t, s.feed("hello tom hello\n", run+name+":job run").stderr.String(), "hello=2")
 	return name

@@ -93,6 +93,11 @@ func (s *stack) signIn(password string) {
 	s.env = append(s.env, "TALLYMILL_NATS_USER=tallymill", "TALLYMILL_NATS_PASSWORD="+password)
 }
 
+func (s *stack) signInFromVolume() {
+	s.run("docker", "cp", s.containers("server")[0]+":/secrets/nats-password", "password")
+	s.signIn(strings.TrimSpace(read(s.t, s.path("password"))))
+}
+
 // seesDemo waits for the demo's lines to show in the live counters.
 func (s *stack) seesDemo() {
 	ctx, cancel := context.WithTimeout(s.t.Context(), patience)
@@ -149,12 +154,6 @@ func (s *stack) healthy(n int) {
 
 func testStack(t *testing.T, image string) {
 	s := newStack(t, image, "compose.yaml", "NATS_PORT")
-	s.compose("up --detach --no-build")
-	s.run("docker", "cp", s.containers("server")[0]+":/secrets/nats-password", "password")
-	s.signIn(strings.TrimSpace(read(t, s.path("password"))))
-	s.seesDemo()
-
-	// From here on the job is one whose answer is known.
 	s.env = append(s.env, "JOB=wordcount")
 	up := func(mappers, reducers int) {
 		s.compose(fmt.Sprintf("up --detach --no-build --scale demo=0 --scale mapper=%d --scale reducer=%d", mappers, reducers))
@@ -167,6 +166,8 @@ func testStack(t *testing.T, image string) {
 	remove := func(service string) func() {
 		return func() { s.run("docker", "rm", "--force", "--volumes", s.containers(service)[0]) }
 	}
+	up(1, 2)
+	s.signInFromVolume()
 	scale(1, 2)
 	watchers, finish := s.audience(), s.pour(1, s.sender("a"), s.sender("b"))
 	s.recovers(watchers, "killing one of two reducers", remove("reducer"))
