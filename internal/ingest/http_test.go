@@ -1,14 +1,19 @@
 package ingest_test
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"net"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
+	"github.com/nats-io/nats.go"
+
+	"github.com/tallymill/tallymill/internal/bus"
 	"github.com/tallymill/tallymill/internal/ingest"
 	"github.com/tallymill/tallymill/internal/journal"
 	"github.com/tallymill/tallymill/internal/testbed"
@@ -175,5 +180,46 @@ func TestOrderedJobsKeepAnOriginOnItsShard(t *testing.T) {
 		if d.answers(204, "?origin="+origin, "a", fmt.Sprint(keyHeader, ": ", n)); lastShard() != want {
 			t.Errorf("%s went to shard %s, and over NATS to %s", origin, lastShard(), want)
 		}
+	}
+}
+
+// A lossy dialer's connections can drop all that the server says.
+type lossy struct{ deaf atomic.Bool }
+
+func (l *lossy) Dial(network, address string) (net.Conn, error) {
+	conn, err := net.Dial(network, address)
+	return lossyConn{conn, l}, err
+}
+
+type lossyConn struct {
+	net.Conn
+	*lossy
+}
+
+func (c lossyConn) Read(data []byte) (int, error) {
+	for {
+		if n, err := c.Conn.Read(data); err != nil || !c.deaf.Load() {
+			return n, err
+		}
+	}
+}
+
+func TestALostAcknowledgementIsNoRefusal(t *testing.T) {
+	b, limits, network := newBed(t, journal.Layout{Shards: 1}, false), ingest.DefaultLimits, new(lossy)
+	limits.QueueTime, limits.DoubtTime = time.Second, time.Millisecond
+	nc, err := nats.Connect(b.URL(), bus.Options(nats.SetCustomDialer(network))...)
+	check(t, err)
+	t.Cleanup(nc.Close)
+	j, err := journal.Open(testbed.Context(t), nc, b.Spec.Name)
+	check(t, err)
+	d := serveHTTP(t, ingest.New(ingest.Syslog{}, limits))
+	d.serve(j)
+	network.deaf.Store(true)
+	d.answers(504, "", "in-doubt")
+	d.answers(503, "", "behind-it")
+	network.deaf.Store(false)
+	check(t, errors.Join(nc.ForceReconnect(), d.stop()))
+	if b.want(map[string]int64{"in-doubt": 1}); b.stored() < 2 {
+		t.Error("the message was not published again")
 	}
 }

@@ -44,8 +44,8 @@ func (d Doors) beside(ctx context.Context, j *journal.Journal, mapping func(cont
 // drainTime is how long a run waits for input that the next run can map instead.
 const drainTime = 2 * time.Second
 
-// mapShards maps the lines that are published or come through the doors. The
-// results of a run cover all that its doors took.
+// mapShards maps the lines that are published or come through the doors. It ends
+// only when what the doors took is mapped, or kept for the next run.
 func mapShards(ctx context.Context, s mapper.Service, c Config) error {
 	return c.Doors.beside(ctx, s.Journal, s.Shards, func(mapping context.Context) {
 		if c.Layout.Durable && c.Follow {
