@@ -5,6 +5,7 @@ import (
 	"compress/gzip"
 	"fmt"
 	"io"
+	"math/rand/v2"
 	"net"
 	"net/http"
 	"regexp"
@@ -131,10 +132,17 @@ func TestRetriedRequestsCountOnceThroughKills(t *testing.T) {
 	)
 	url.Store(mapper.ingestURL())
 	t.Cleanup(clients.Wait)
-	sizes := []int{1, 1, 100, 100, 300_000} // the last takes several messages
+	sizes := []int{1, 1, 100, 100, 300_000}
 	sent := make([]int, len(sizes))
 	for client, size := range sizes {
-		body := strings.Repeat(fmt.Sprintln(client), size)
+		// Random spacing does not compress well, so the largest takes several messages.
+		random, text := rand.New(rand.NewPCG(1, 2)), []byte(strings.Repeat(fmt.Sprint(client, "       \n"), size))
+		for i, c := range text {
+			if c == ' ' {
+				text[i] = " \t\v\f"[random.IntN(4)]
+			}
+		}
+		body := string(text)
 		clients.Go(func() {
 			for n := 0; !enough.Load(); n++ {
 				for postLines(url.Load().(string), strings.NewReader(body), http.Header{"Idempotency-Key": {fmt.Sprint(n)}}) != 204 {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"io"
 	"maps"
+	"math/rand/v2"
 	"net"
 	"net/http"
 	"net/http/httptest"
@@ -142,6 +143,15 @@ func dial(t *testing.T, network, address, text string) net.Conn {
 		check(t, err)
 	}
 	return conn
+}
+
+// noise returns n bytes of white space that do not compress to less than a quarter.
+func noise(n int) string {
+	random, text := rand.New(rand.NewPCG(1, 2)), make([]byte, n)
+	for i := range text {
+		text[i] = " \t\v\f"[random.IntN(4)]
+	}
+	return string(text)
 }
 
 func zipped(text string) string {

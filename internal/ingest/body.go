@@ -99,7 +99,7 @@ func (b *body) fill(r io.Reader, most int) error {
 	for {
 		if size := len(b.text); size == cap(b.text) {
 			grown := max(4*size, firstBuffer)
-			if grown >= most {
+			if 2*grown >= most {
 				grown = most + 1 // to see the end, or that there is more
 			}
 			if err := b.claim(grown - size); err != nil {

@@ -32,7 +32,7 @@ func TestBodiesAreReadAsFiles(t *testing.T) {
 	d.answers(204, "", "")
 	d.answers(204, "?origin=web-1.example", "\xff\xfeb\x00\n\x00")
 	d.answers(204, "", zipped("\ufeffc\n")+zipped("c\n"), gzipped)
-	d.answers(204, "", strings.Repeat("several-messages\n", 200_000))
+	d.answers(204, "", strings.Repeat("several-messages\n", 200_000)+noise(2<<20))
 	b.want(map[string]int64{"a": 2, "b": 2, "c": 2, "several-messages": 200_000})
 }
 
@@ -84,11 +84,12 @@ func TestRetryAfterAFullInputDoublesNothing(t *testing.T) {
 	d, want := b.open(ingest.Syslog{}, ingest.DefaultLimits), map[string]int64{}
 	d.answers(413, "", zipped(strings.Repeat("never fits\n", 300_000)), gzipped)
 	refused := map[string]string{}
-	for _, lines := range []int{150_000, 20_000} { // in several messages, and in one
+	for _, size := range []int{2_000_000, 200_000} { // in several messages, and in one
+		padding := noise(size)
 		for status, text := 204, ""; status == 204; {
 			word := fmt.Sprintf("word-%04d", len(want))
-			body := strings.Repeat(word+"\n", lines)
-			want[word] = int64(lines)
+			body := word + padding + word
+			want[word] = 2
 			if status, text = d.post("", body, keyHeader+": "+word); status != 204 && status != 429 {
 				t.Fatalf("got %d %s", status, text)
 			} else if status == 429 {

@@ -7,6 +7,7 @@ import (
 	"net/netip"
 	"os"
 	"runtime"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -42,8 +43,12 @@ func TestStoppingStoresWhatWasReceived(t *testing.T) {
 }
 
 // flood writes until the sender is held back, and returns what it has yet to write.
-func flood(t *testing.T, conn net.Conn, line string) (lines int64, rest string) {
-	for chunk := strings.Repeat(line, 100); lines < 200_000; {
+func flood(t *testing.T, conn net.Conn) (lines int64, rest string) {
+	var text strings.Builder
+	for padding := range slices.Chunk([]byte(noise(100_000)), 1000) {
+		text.WriteString("tcp" + string(padding) + "\n")
+	}
+	for chunk := text.String(); lines < 200_000; {
 		check(t, conn.SetWriteDeadline(time.Now().Add(500*time.Millisecond)))
 		n, err := io.WriteString(conn, chunk)
 		if lines += 100; errors.Is(err, os.ErrDeadlineExceeded) {
@@ -61,7 +66,7 @@ func TestAFullInputHoldsTCPBackAndCountsUDP(t *testing.T) {
 	limits.Backlog, limits.DrainTime, limits.StopTime = 1<<20, time.Minute, time.Minute
 	d, padding := b.open(loopback, limits), strings.Repeat(" ", 1000)
 	tcp, udp := dial(t, "tcp", d.socket, ""), dial(t, "udp", d.socket, "")
-	lines, rest := flood(t, tcp, "tcp"+padding+"\n")
+	lines, rest := flood(t, tcp)
 	const datagrams = 10_000
 	for range datagrams {
 		_, err := io.WriteString(udp, "udp"+padding)
@@ -82,7 +87,7 @@ func TestStoppingFailsIfLinesAreLost(t *testing.T) {
 	b, limits := newBed(t, journal.Layout{InputBytes: journal.MinBytes}, false), ingest.DefaultLimits
 	limits.Backlog, limits.DrainTime, limits.StopTime = 1<<20, 10*time.Millisecond, 50*time.Millisecond
 	d := b.open(loopback, limits)
-	flood(t, dial(t, "tcp", d.socket, ""), strings.Repeat("x", 1000)+"\n")
+	flood(t, dial(t, "tcp", d.socket, ""))
 	if err := d.stop(); err == nil || !strings.Contains(err.Error(), "syslog messages are lost") {
 		t.Errorf("got %v", err)
 	}

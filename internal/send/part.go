@@ -1,7 +1,13 @@
 package send
 
 import (
+	"bytes"
+	"cmp"
+	"errors"
 	"slices"
+	"sync"
+
+	"github.com/klauspost/compress/s2"
 
 	"github.com/tallymill/tallymill/internal/wire"
 )
@@ -10,13 +16,13 @@ import (
 const KeySize = 16
 
 // A Part is one of several texts that share a message, or else a count. A
-// bundle is their msgpack values, one after the other.
+// bundle is an S2 block of two msgpack values for each: the part, and its text.
 type Part struct {
 	Origin string `msgpack:"o,omitempty"`
 	// Key, if set, makes a mapper drop the part if its shard has lately had that key.
 	Key string `msgpack:"k,omitempty"`
 	// Text is read as a small file would be.
-	Text []byte `msgpack:"t,omitempty"`
+	Text []byte `msgpack:"-"`
 	// Oversized, unless 0, is the length of a line of which Text is only the start.
 	Oversized int64 `msgpack:"l,omitempty"`
 
@@ -43,24 +49,51 @@ func (c Counter) Known() bool {
 // partOverhead is the most that a part takes besides its text and origin.
 const partOverhead = 128
 
+var scratch = sync.Pool{New: func() any { return new([2]wire.Buffer) }}
+
+// bundle compresses, because a server spends far more on each byte than that costs.
 func bundle(parts []Part) []byte {
-	size := 0
-	for _, p := range parts {
-		size += len(p.Text) + len(p.Origin) + partOverhead
-	}
-	data := make(wire.Buffer, 0, size)
-	encoder := wire.NewEncoder(&data)
+	buffers := scratch.Get().(*[2]wire.Buffer)
+	defer scratch.Put(buffers)
+	plain, packed := &buffers[0], &buffers[1]
+	*plain = (*plain)[:0]
+	encoder := wire.NewEncoder(plain)
 	for i := range parts {
 		_ = wire.Write(encoder, &parts[i]) // a Buffer takes every write
+		_ = encoder.EncodeBytesLen(len(parts[i].Text))
+		*plain = append(*plain, parts[i].Text...)
 	}
-	return data
+	*packed = s2.Encode((*packed)[:cap(*packed)], *plain)
+	return bytes.Clone(*packed)
 }
 
-// FirstPart returns the part that data begins with, and how many bytes it takes.
-func FirstPart(data []byte) (p Part, size int, err error) {
-	value, err := wire.NewReader(data).Value()
-	if err == nil {
-		p, err = wire.Unmarshal[Part](value)
+var errDamaged = errors.New("a length in it is out of bounds")
+
+// Unbundle decompresses a bundle, into buffer if that is large enough.
+func Unbundle(buffer, data []byte) ([]byte, error) {
+	if size, err := s2.DecodedLen(data); err != nil || size > MaxBytes {
+		return nil, cmp.Or(err, errDamaged)
 	}
-	return p, len(value), err
+	return s2.Decode(buffer, data)
+}
+
+// FirstPart returns the part that data begins with, and how many bytes it
+// takes. The part's text points into data.
+func FirstPart(data []byte) (p Part, size int, err error) {
+	r := wire.NewReader(data)
+	head, err := r.Value()
+	if err != nil {
+		return p, 0, err
+	}
+	text, err := r.Value()
+	if err != nil {
+		return p, 0, err
+	}
+	length, err := wire.NewReader(text).DecodeBytesLen()
+	if err != nil || length < 0 {
+		return p, 0, cmp.Or(err, errDamaged)
+	}
+	p, err = wire.Unmarshal[Part](head)
+	p.Text = text[len(text)-length:]
+	return p, len(head) + len(text), err
 }

@@ -6,6 +6,7 @@ import (
 	"log/slog"
 
 	"github.com/tallymill/tallymill/counters/event"
+	"github.com/tallymill/tallymill/internal/bus"
 	"github.com/tallymill/tallymill/internal/send"
 	"github.com/tallymill/tallymill/mapper/lines"
 )
@@ -13,6 +14,20 @@ import (
 // Repeated is the counter, in group [event.Framework], of the requests that
 // were dropped because their key was known.
 const Repeated = "REPEATED_REQUESTS"
+
+// unbundle returns a bundle's parts, which are valid until the next call.
+func (r *reader) unbundle(m bus.Message) []byte {
+	parts, err := send.Unbundle(r.parts, m.Data)
+	if err != nil {
+		return []byte{msgpackInvalid} // to be counted as any other damage
+	}
+	if cap(parts) <= readAhead {
+		r.parts = parts
+	}
+	return parts
+}
+
+const msgpackInvalid = 0xc1
 
 // cutBundle returns the next block of the bundle that is being cut, or else
 // finishes it.

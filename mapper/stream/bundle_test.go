@@ -61,5 +61,5 @@ func TestADamagedBundleIsCountedAndStopsNothing(t *testing.T) {
 	_, err := b.JetStream.PublishMsg(b.ctx, &nats.Msg{Subject: b.Subject("lines.a"), Header: label.Header(), Data: []byte("\xdb\xff\xff\xff\xff")})
 	check(t, err)
 	b.deliver(keyed(1, "next"))
-	b.drive(stream.Shard(b.Journal, 0, lines.Format{})).want("(5 bytes)", "next")
+	b.drive(stream.Shard(b.Journal, 0, lines.Format{})).want("(1 bytes)", "next")
 }

@@ -64,6 +64,7 @@ type reader struct {
 	pieces  pieces
 	cutting *cutting
 	run     []byte
+	parts   []byte
 
 	horizon   uint64 // the stream's last sequence at horizonAt
 	horizonAt time.Time
