@@ -164,7 +164,7 @@ func (a *app) mapperCommand() *cobra.Command {
 		return m.Shards(ctx)
 	}
 	s.serve = func(ctx context.Context, j *journal.Journal, compiled *job.Job) error {
-		m.Journal, m.Job = j, compiled
+		m.Journal, m.Job, m.Format = j, compiled, compiled.Fit(m.Format)
 		return serveDoors.Beside(ctx, j, mapping)
 	}
 	cmd := a.service(&cobra.Command{

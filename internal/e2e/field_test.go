@@ -103,6 +103,20 @@ func TestAWatchedRunWritesEachWindowOnce(t *testing.T) {
 	}
 }
 
+func TestManyOverlappingWindowsFitASmallJournal(t *testing.T) {
+	t.Parallel()
+	s := newSandbox(t)
+	var input strings.Builder
+	for i := range 200 {
+		fmt.Fprintln(&input, "2024-03-05T00:00:00Z", i)
+	}
+	s.write("in", input.String())
+	p := s.typed("tallymill query -q --regex ^(?P<time>.*Z).(?P<id>.*) --by id --window 1d --slide 1m --journal-size 8MiB --top 1 in").start().exits(0)
+	if got := strings.Count(p.stdout.String(), "\t0\t1\n"); got != 1440 {
+		t.Errorf("got %d windows, want 1440", got)
+	}
+}
+
 func TestUnfinishedEventsFitASmallJournal(t *testing.T) {
 	t.Parallel()
 	s := newSandbox(t)

@@ -72,6 +72,22 @@ func (s Spec) CheckSize() error {
 // Windowed reports whether any table has windows.
 func (s Spec) Windowed() bool { return slices.ContainsFunc(s.Tables, Table.Windowed) }
 
+// Fit returns a format whose blocks are smaller the more windows a line is in,
+// so that a block's records fit in a commit.
+func (s Spec) Fit(f lines.Format) lines.Format {
+	const ordinary = 4 // records of a line
+	overlap := 0
+	for _, t := range s.Tables {
+		if t.Windowed() {
+			overlap += int(t.Window.Size / t.Window.Step())
+		}
+	}
+	if f.BlockSize == 0 && overlap > ordinary {
+		f.BlockSize = max(lines.DefaultBlockSize*ordinary/overlap, 256)
+	}
+	return f
+}
+
 // IdleAfter returns how long input must have had no lines for its windows to finish.
 func (s Spec) IdleAfter() time.Duration { return cmp.Or(s.Idle, window.DefaultIdle) }
 

@@ -25,6 +25,7 @@ func Run(ctx context.Context, compiled *job.Job, c Config, use func(Results) err
 	if err := c.Check(); err != nil {
 		return err
 	}
+	c.Format = compiled.Fit(c.Format)
 	in, err := openInput(c)
 	if err != nil {
 		return err

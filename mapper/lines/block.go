@@ -133,7 +133,7 @@ type Buffer struct {
 
 func (b *Buffer) get(n int) []byte {
 	if len(b.free) < n {
-		b.free = make([]byte, n+blockSize/4) // the spare room serves small files
+		b.free = make([]byte, n+DefaultBlockSize/4) // the spare room serves small files
 	}
 	return b.free[:n]
 }
@@ -142,7 +142,7 @@ func (b *Buffer) get(n int) []byte {
 func (b *Buffer) keep(n int) {
 	if !b.Reuse {
 		b.free = b.free[n:]
-	} else if len(b.free) > 4*blockSize {
+	} else if len(b.free) > 4*DefaultBlockSize {
 		b.free = nil
 	}
 }

@@ -12,8 +12,8 @@ const (
 	DefaultLimit = 16 << 20
 	// MaxLimit keeps the records of one line within the largest commit.
 	MaxLimit = 256 << 20
-	// blockSize keeps a block in its core's cache while it is mapped.
-	blockSize = 256 << 10
+	// DefaultBlockSize keeps a block in its core's cache while it is mapped.
+	DefaultBlockSize = 256 << 10
 	// sampleSize is how much of an oversized line is kept to show.
 	sampleSize = 200
 )
@@ -60,7 +60,7 @@ type Cutter struct {
 // NewCutter returns a Cutter of r, which must already be at from.Offset.
 func NewCutter(r io.Reader, origin string, format Format, from Place) *Cutter {
 	format.Limit = cmp.Or(format.Limit, DefaultLimit)
-	format.BlockSize = cmp.Or(format.BlockSize, blockSize)
+	format.BlockSize = cmp.Or(format.BlockSize, DefaultBlockSize)
 	if marked, ok := marks[from.Mark]; ok {
 		format.Encoding = marked
 	}
@@ -156,7 +156,7 @@ func (c *Cutter) cut(data []byte) (Block, bool) {
 	if whole == 0 {
 		return Block{}, false
 	}
-	if cap(c.rest) > 4*blockSize {
+	if cap(c.rest) > 4*DefaultBlockSize {
 		c.rest = bytes.Clone(c.rest)
 	}
 	c.place.AfterCR = e.ending(data, whole-e.Unit()) == '\r'
