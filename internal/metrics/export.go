@@ -83,7 +83,7 @@ func CheckTable(table job.Table, limit int) error {
 // Table adds a series for each number in a table, up to a limit. The rows with
 // the largest first value are kept.
 func (p *Page) Table(ctx context.Context, j *journal.Journal, table job.Table, limit int) {
-	export(p, asking(ctx, readerPatience, func(ctx context.Context) (*sheet, error) {
+	sheets := asking(ctx, readerPatience, func(ctx context.Context) (*sheet, error) {
 		demand, err := current(ctx, j)
 		if err != nil {
 			return nil, err
@@ -93,7 +93,9 @@ func (p *Page) Table(ctx context.Context, j *journal.Journal, table job.Table, l
 			return nil, err
 		}
 		return newSheet(rows, limit)
-	}), func(out sink, s *sheet, known bool) {
+	})
+	sheets.costly = true // each partition sorts all of its rows
+	export(p, sheets, func(out sink, s *sheet, known bool) {
 		out.flag("table_up", "Whether every partition of an exported table answered.", known, "table", table.Name)
 		if !known {
 			return

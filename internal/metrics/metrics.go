@@ -101,20 +101,25 @@ func (s sink) put(kind prometheus.ValueType, name, help string, value float64, l
 const (
 	// scrapeWait is how long a scrape waits for a fresh answer.
 	scrapeWait = 2 * time.Second
-	// After a question comes a rest of restFactor times what it took, and at
-	// least leastRest. That bounds the share of a reader's time that scrapes take.
+	// leastRest is the shortest time between an answer and the next question.
+	leastRest = 250 * time.Millisecond
+	// After a costly question comes a rest of this many times what it took,
+	// which bounds the share of a reader's time that scrapes take.
 	restFactor = 20
-	leastRest  = 250 * time.Millisecond
+	// A failure as quick as this found a reader absent, and says nothing of the cost.
+	quickFailure = 5 * time.Second
 )
 
 // A cache keeps the last answer to a question that costs the job something.
 type cache[T any] struct {
-	ask func() (T, error)
+	ask    func() (T, error)
+	costly bool
 
 	mu     sync.Mutex
 	answer T
 	known  bool
 	asking chan struct{} // closed at the answer; nil between questions
+	rest   time.Duration
 	due    time.Time
 }
 
@@ -141,14 +146,13 @@ func (c *cache[T]) get() (answer T, known bool) {
 func (c *cache[T]) refresh() {
 	began := time.Now()
 	answer, err := c.ask()
-	rest := restFactor * time.Since(began)
-	if err != nil { // the time went in waiting, and recovery should show soon
-		rest /= restFactor
-	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	if took := time.Since(began); c.costly && (err == nil || took > quickFailure) {
+		c.rest = restFactor * took
+	}
 	close(c.asking)
-	c.answer, c.known, c.asking, c.due = answer, err == nil, nil, time.Now().Add(max(rest, leastRest))
+	c.answer, c.known, c.asking, c.due = answer, err == nil, nil, time.Now().Add(max(c.rest, leastRest))
 }
 
 // forget drops an answer that would be old by the time that it is next wanted.

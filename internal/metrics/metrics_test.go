@@ -20,7 +20,7 @@ func TestScrapesTakeLittleOfAReadersTime(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		const cost = time.Second
 		var busy time.Duration
-		c := cache[int]{ask: func() (int, error) {
+		c := cache[int]{costly: true, ask: func() (int, error) {
 			time.Sleep(cost)
 			busy += cost
 			return 1, nil
