@@ -168,8 +168,11 @@ func (a *aggregator) keep(sample event.Sample) {
 	a.samples = append(a.samples, sample)
 }
 
-func (a *aggregator) Answer(string) ([][]byte, error) {
-	totals := Totals{Samples: a.samples, Active: a.clock.Active}
+func (a *aggregator) Answer(query string) ([][]byte, error) {
+	totals := Totals{Active: a.clock.Active}
+	if query == fold.Private {
+		totals.Samples = a.samples
+	}
 	for _, id := range slices.SortedFunc(maps.Keys(a.counters), event.ID.Compare) {
 		totals.Counters = append(totals.Counters, *a.counters[id])
 	}

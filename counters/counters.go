@@ -47,7 +47,7 @@ func (c Counter) id() event.ID { return event.ID{Group: c.Group, Name: c.Name} }
 type Totals struct {
 	Position uint64    `msgpack:"-"`
 	Counters []Counter `msgpack:"counters"` // by group, then name
-	// Samples show the latest lines that were not mapped.
+	// Samples show the latest lines that were not mapped. Only [Inspect] gives them.
 	Samples []event.Sample `msgpack:"samples"`
 	// Active are the splits that hold windows open.
 	Active map[string]window.Split `msgpack:"active"`
@@ -97,7 +97,16 @@ func (t Totals) find(id event.ID) (int, bool) {
 
 // Fetch asks the aggregator for the totals.
 func Fetch(ctx context.Context, j *journal.Journal, d fold.Demand) (Totals, error) {
-	answer, err := fold.Ask(ctx, j, journal.Aggregator, "", d)
+	return ask(ctx, j, "", d)
+}
+
+// Inspect is like [Fetch], but gives the samples too, which show input.
+func Inspect(ctx context.Context, j *journal.Journal, d fold.Demand) (Totals, error) {
+	return ask(ctx, j, fold.Private, d)
+}
+
+func ask(ctx context.Context, j *journal.Journal, query string, d fold.Demand) (Totals, error) {
+	answer, err := fold.Ask(ctx, j, journal.Aggregator, query, d)
 	if err != nil {
 		return Totals{}, err
 	}

@@ -157,3 +157,20 @@ func Birth(info *jetstream.StreamInfo) int64 {
 	}
 	return info.Created.UnixNano()
 }
+
+// First returns the sequence of the first message that matches subject, from a
+// given sequence on. If there is none, that is 0.
+func First(ctx context.Context, nc *nats.Conn, stream jetstream.Stream, subject string, from uint64) (uint64, error) {
+	var m *jetstream.RawStreamMsg
+	err := Request(ctx, nc, func(ctx context.Context) (err error) {
+		m, err = stream.GetMsg(ctx, from, jetstream.WithGetMsgSubject(subject))
+		return err
+	})
+	if errors.Is(err, jetstream.ErrMsgNotFound) {
+		return 0, nil
+	}
+	if err != nil {
+		return 0, err
+	}
+	return m.Sequence, nil
+}

@@ -111,7 +111,7 @@ The exit status is 0 when done, 1 on failure and 2 for wrong usage.`,
 	root.PersistentFlags().Var(&format, "log-format", "write messages as `FORMAT`: text or json")
 	root.SetFlagErrorFunc(func(_ *cobra.Command, err error) error { return explainValue(err) })
 	root.AddCommand(a.runCommand(), a.serverCommand(), a.mapperCommand(), a.reducerCommand(), a.countersCommand(),
-		a.sendCommand(), a.resultsCommand(), a.statusCommand(), a.jobsCommand(), a.healthCommand())
+		a.sendCommand(), a.resultsCommand(), a.statusCommand(), a.jobsCommand(), a.backupCommand(), a.restoreCommand(), a.healthCommand())
 	root.AddCommand(a.passwordCommand())
 	if a.jobs.Own == nil {
 		root.AddCommand(a.generateCommand())

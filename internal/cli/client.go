@@ -96,7 +96,7 @@ func (c *client) demand(ctx context.Context, j *journal.Journal) (fold.Demand, e
 			return fold.Demand{}, err
 		}
 	}
-	return fold.Latest(ctx, j, fold.Failover)
+	return fold.Demand{Fresh: true, Patience: fold.Failover}, nil
 }
 
 // takeName returns the name of the job that args start with, and at most

@@ -102,8 +102,12 @@ func addLayoutFlags(cmd *cobra.Command, l *journal.Layout) {
 	flags := cmd.Flags()
 	flags.IntVar(&l.Partitions, "partitions", 0, "reduce a new job's keys in `N` partitions (default 16)")
 	flags.IntVar(&l.Shards, "shards", 0, "map a new job's input from NATS in `N` shards (default 4)")
-	flags.IntVar(&l.Replicas, "replicas", 0, "keep a new job on `N` NATS servers (default 3 in a cluster, else 1)")
+	addReplicasFlag(cmd, l)
 	flags.Var(size[int64]{&l.InputBytes}, "input-size", "the most input that waits in NATS (default 1GiB; 256MiB in memory)")
 	flags.Var(size[int64]{&l.JournalBytes}, "journal-size", "the most that waits for the reducers (default 1GiB; 256MiB in memory)")
 	flags.Var(size[int64]{&l.StateBytes}, "state-size", "the most that snapshots take (default 4GiB)")
+}
+
+func addReplicasFlag(cmd *cobra.Command, l *journal.Layout) {
+	cmd.Flags().IntVar(&l.Replicas, "replicas", 0, "keep a new job on `N` NATS servers (default 3 in a cluster, else 1)")
 }

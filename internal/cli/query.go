@@ -75,6 +75,7 @@ Aggregates:  count, sum(x), min(x), max(x), mean(x), median(x), p99(x), distinct
 	}
 	q.addJobFlags(cmd)
 	q.addFlags(cmd)
+	a.addListenerFlags(cmd)
 	cmd.Flags().SortFlags = false
 	return cmd
 }

@@ -118,8 +118,7 @@ tables, the counters and the positions stay, so it fills from the next line on.`
 	}
 	cmd := &cobra.Command{Use: "jobs", Short: "List, reset and delete jobs"}
 	for _, sub := range []*cobra.Command{list, reset, remove} {
-		addNATSFlags(sub, &c.endpoint)
-		sub.Flags().StringVar(&c.data, "data", "", "open the data folder `DIR` itself, in place of --nats")
+		c.addPlaceFlags(sub)
 		cmd.AddCommand(sub)
 	}
 	return cmd

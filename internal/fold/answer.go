@@ -36,13 +36,22 @@ const (
 	keepAlive = 10 * time.Second
 )
 
-func askSubject(j *journal.Journal, r journal.Reader) string {
-	return j.Subject("ask." + j.ID + "." + r.Name)
+// Private is the query whose answer may show input. It has a subject of its own,
+// which permissions can withhold.
+const Private = "(private)"
+
+func askSubject(j *journal.Journal, r journal.Reader, query string) string {
+	subject := j.Subject("ask." + j.ID + "." + r.Name)
+	if query == Private {
+		return subject + ".private"
+	}
+	return subject
 }
 
 type request struct {
 	Query string `msgpack:"query"`
 	After uint64 `msgpack:"after"` // the answer must cover this position
+	Fresh bool   `msgpack:"fresh"` // and all that is committed
 }
 
 type question struct {
@@ -54,6 +63,8 @@ type question struct {
 
 // A desk takes a reader's questions, also while the reader is loading or busy.
 type desk struct {
+	journal  *journal.Journal
+	reader   journal.Reader
 	arrivals chan question
 	waiting  []question
 	board    *health.Board
@@ -62,20 +73,42 @@ type desk struct {
 
 func openDesk(ctx context.Context, j *journal.Journal, r journal.Reader) (*desk, error) {
 	ctx, cancel := context.WithCancel(ctx)
-	d := &desk{arrivals: make(chan question, 1024), board: health.From(ctx)}
-	sub, err := j.NATS.Subscribe(askSubject(j, r), func(m *nats.Msg) { d.take(ctx, m) })
+	d := &desk{journal: j, reader: r, arrivals: make(chan question, 1024), board: health.From(ctx)}
+	var subs []*nats.Subscription
 	d.close = func() {
-		_ = sub.Unsubscribe() // fails only on a closed connection
+		for _, sub := range subs {
+			_ = sub.Unsubscribe() // fails only on a closed connection
+		}
 		cancel()
 	}
-	return d, err
+	for _, query := range []string{"", Private} {
+		sub, err := j.NATS.Subscribe(askSubject(j, r, query), func(m *nats.Msg) { d.take(ctx, m) })
+		if err != nil {
+			d.close()
+			return nil, err
+		}
+		subs = append(subs, sub)
+	}
+	return d, nil
 }
 
 func (d *desk) take(ctx context.Context, m *nats.Msg) {
 	r, err := wire.Unmarshal[request](m.Data)
+	if err == nil && m.Subject != askSubject(d.journal, d.reader, r.Query) {
+		err = errors.New("it is on the wrong subject")
+	}
 	if err != nil {
 		respond(m, errorHeader, "cannot read the question: "+err.Error())
 		return
+	}
+	if r.Fresh {
+		asking, cancel := context.WithTimeout(ctx, 4*busyEvery)
+		head, err := d.journal.Head(asking)
+		if cancel(); err != nil { // as while a cluster elects a leader
+			respond(m, busyHeader, "1") // the client waits, and then asks again
+			return
+		}
+		r.After = max(r.After, head)
 	}
 	ctx, done := context.WithCancel(ctx)
 	select {

@@ -20,6 +20,9 @@ type Demand struct {
 	// After is a journal position that the answer must cover. A reader that is
 	// working towards it is waited for.
 	After uint64
+	// Fresh asks for all that has been committed. The reader looks that up, so
+	// that a client needs no access to the journal.
+	Fresh bool
 	// Patience is how long a reader may be absent. Zero is for ever.
 	Patience time.Duration
 }
@@ -52,7 +55,7 @@ type Answer struct {
 // Ask puts a query to whichever process runs a reader. The parts are fetched
 // until the last is taken or ctx ends.
 func Ask(ctx context.Context, j *journal.Journal, r journal.Reader, query string, d Demand) (*Answer, error) {
-	first, err := firstPage(ctx, j, r, request{query, d.After}, d.Patience)
+	first, err := firstPage(ctx, j, r, request{query, d.After, d.Fresh}, d.Patience)
 	if err != nil {
 		return nil, err
 	}
@@ -83,9 +86,9 @@ func firstPage(ctx context.Context, j *journal.Journal, r journal.Reader, req re
 		return nil, err
 	}
 	defer replies.Unsubscribe() //nolint:errcheck // fails only on a closed connection
-	heard := time.Now()
+	heard, denied := time.Now(), bus.Denied(j.NATS)
 	for pause := time.Millisecond; ; pause = min(2*pause, 100*time.Millisecond) {
-		err := j.NATS.PublishRequest(askSubject(j, r), replies.Subject, wire.Marshal(req))
+		err := j.NATS.PublishRequest(askSubject(j, r, req.Query), replies.Subject, wire.Marshal(req))
 		for err == nil {
 			var m *nats.Msg
 			waiting, cancel := context.WithTimeout(ctx, 6*busyEvery)
@@ -99,6 +102,9 @@ func firstPage(ctx context.Context, j *journal.Journal, r journal.Reader, req re
 			default:
 				return m, nil
 			}
+		}
+		if err := denied(); err != nil {
+			return nil, err
 		}
 		if !bus.Sleep(ctx, pause) {
 			return nil, context.Cause(ctx)

@@ -1,7 +1,6 @@
 package fold
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"iter"
@@ -156,13 +155,12 @@ func (w *watcher[T]) askSilent(ctx context.Context) error {
 
 func (w *watcher[T]) fetch(ctx context.Context, t *track) error {
 	return bus.Retry(ctx, "hear from "+w.topic.Readers[t.reader].Title, func() error {
-		head, err := w.journal.Head(ctx)
-		if err = cmp.Or(w.journal.Verify(ctx), err); err != nil {
+		if err := w.journal.Verify(ctx); err != nil {
 			return err
 		}
 		w.mu.Lock()
 		defer w.mu.Unlock()
-		position, err := w.mirror.Fetch(ctx, t.reader, Demand{After: max(head, t.position), Patience: heartbeat})
+		position, err := w.mirror.Fetch(ctx, t.reader, Demand{After: t.position, Fresh: true, Patience: heartbeat})
 		if err == nil {
 			t.position, t.heard = position, time.Now()
 		}

@@ -1,40 +1,19 @@
 package ingest_test
 
 import (
-	"crypto/ed25519"
-	"crypto/rand"
 	"crypto/tls"
-	"crypto/x509"
-	"encoding/pem"
 	"io"
 	"testing"
-	"time"
 
 	"github.com/tallymill/tallymill/internal/ingest"
 	"github.com/tallymill/tallymill/internal/journal"
-	"github.com/tallymill/tallymill/internal/secret"
 	"github.com/tallymill/tallymill/internal/send"
 	"github.com/tallymill/tallymill/internal/testbed"
 )
 
-// selfSigned returns settings in which one certificate is the server's, the
-// client's and their authority.
-func selfSigned(t *testing.T) secret.Listeners {
-	public, private, err := ed25519.GenerateKey(rand.Reader)
-	check(t, err)
-	template := &x509.Certificate{DNSNames: []string{"localhost"}, NotAfter: time.Now().Add(time.Hour)}
-	cert, err := x509.CreateCertificate(rand.Reader, template, template, public, private)
-	check(t, err)
-	key, err := x509.MarshalPKCS8PrivateKey(private)
-	check(t, err)
-	both := testbed.File(t, "both.pem", string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: cert}))+
-		string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key})))
-	return secret.Listeners{Cert: both, Key: both, ClientCA: both}
-}
-
 func TestClientCertificatesGuardSyslog(t *testing.T) {
 	b := newBed(t, journal.Layout{}, false)
-	s, err := ingest.NewSyslog(":0", nil, selfSigned(t))
+	s, err := ingest.NewSyslog(":0", nil, testbed.SelfSigned(t))
 	check(t, err)
 	d := b.open(s, ingest.DefaultLimits)
 	for word, certificates := range map[string][]tls.Certificate{"known": s.TLS.Certificates, "stranger": nil} {

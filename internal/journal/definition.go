@@ -28,6 +28,8 @@ type Definition struct {
 	Layout  `msgpack:"layout"`
 	Retired []job.Table    `msgpack:"retired"` // no longer in Spec, but still stored
 	Resets  map[string]int `msgpack:"resets"`  // by table
+	// Restoring holds the name for a job whose streams are not yet whole.
+	Restoring bool `msgpack:"restoring,omitempty"`
 }
 
 const definitionSubject = "control.job"
@@ -149,6 +151,9 @@ func (j *Journal) stored(ctx context.Context) (Definition, uint64, error) {
 		return Definition{}, 0, err
 	}
 	d, err := decodeVersioned[Definition]("job "+j.Spec.Name, m.Data)
+	if d.Restoring {
+		err = ErrRestoring
+	}
 	return d, m.Seq, err
 }
 

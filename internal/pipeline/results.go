@@ -27,7 +27,7 @@ func collect(ctx context.Context, j *journal.Journal, c Config) (r Results, err 
 	if err != nil {
 		return r, err
 	}
-	if r.Counters, err = counters.Fetch(ctx, j, demand); err != nil {
+	if r.Counters, err = counters.Inspect(ctx, j, demand); err != nil {
 		return r, err
 	}
 	var keys int64

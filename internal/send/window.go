@@ -186,8 +186,11 @@ func (w *window) insist(ctx context.Context) error {
 		if ctx.Err() != nil {
 			return context.Cause(ctx)
 		}
+		denied := bus.Denied(j.NATS)
 		err := w.attempt(ctx)
 		switch {
+		case errors.Is(err, nats.ErrTimeout) && denied() != nil:
+			return denied()
 		case errors.Is(err, nats.ErrConnectionClosed), errors.Is(err, nats.ErrMaxPayload):
 			return bus.Permanent(fmt.Errorf("sending to job %s: %w", j.Spec.Name, err))
 		case errors.Is(err, jetstream.ErrNoStreamResponse), bus.HasCode(err, bus.CodeOtherStream):

@@ -145,10 +145,13 @@ func (g *guard) adjust(d disk) error {
 	}
 	subjects := map[diversion]bool{}
 	for _, account := range report.AccountDetails {
+		holders := append([]string{account.Id}, g.instance.accounts...) // the others may import its subjects
 		for _, s := range account.Streams {
 			if s.Config.Storage == natsserver.FileStorage && (failure != nil || d.free < d.reserve(s.Name)) {
 				for _, subject := range s.Config.Subjects {
-					subjects[diversion{account.Id, subject}] = true
+					for _, from := range holders {
+						subjects[diversion{from, subject}] = true
+					}
 				}
 			}
 		}

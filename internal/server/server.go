@@ -38,6 +38,7 @@ type instance struct {
 	log       *logger
 	login     nats.Option // of this process
 	clustered bool
+	accounts  []string
 }
 
 // Start starts a server.
@@ -74,6 +75,10 @@ func (s *Server) launch() (g *guard, err error) {
 	}
 	o.StoreDir, o.Port = s.folder.path, cmp.Or(s.port, o.Port)
 	in := &instance{log: newLogger(), login: admitSelf(o, s.key), clustered: o.Cluster.Port != 0}
+	in.accounts = []string{natsserver.DEFAULT_GLOBAL_ACCOUNT}
+	for _, account := range o.Accounts {
+		in.accounts = append(in.accounts, account.Name)
+	}
 	if in.Server, err = natsserver.NewServer(o); err != nil {
 		return nil, fmt.Errorf("starting the embedded NATS server: %s", bus.Redact(err.Error()))
 	}

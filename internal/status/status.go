@@ -92,7 +92,7 @@ func Gather(ctx context.Context, j *journal.Journal) (Report, error) {
 func (r *Report) readLedger(ctx context.Context, j *journal.Journal) {
 	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
 	defer cancel()
-	totals, err := counters.Fetch(ctx, j, fold.Demand{Patience: 200 * time.Millisecond})
+	totals, err := counters.Inspect(ctx, j, fold.Demand{Patience: 200 * time.Millisecond})
 	if err != nil {
 		return
 	}

@@ -186,7 +186,7 @@ func (b *Bed) Results() (r pipeline.Results) {
 	ctx := Context(b.t)
 	head, err := b.Head(ctx)
 	Check(b.t, err)
-	r.Counters, err = counters.Fetch(ctx, b.Journal, fold.Demand{After: head})
+	r.Counters, err = counters.Inspect(ctx, b.Journal, fold.Demand{After: head})
 	Check(b.t, err)
 	for _, table := range b.Spec.Tables {
 		rows, err := reducer.Fetch(ctx, b.Journal, table, fold.Demand{After: head})

@@ -2,7 +2,6 @@ package stream
 
 import (
 	"context"
-	"errors"
 	"strings"
 	"sync"
 	"time"
@@ -87,18 +86,7 @@ func (f *feed) follow(ctx context.Context) {
 
 // firstAfter returns the sequence of the next message to read, or 0.
 func (f *feed) firstAfter(ctx context.Context, seq uint64) (uint64, error) {
-	var m *jetstream.RawStreamMsg
-	err := bus.Request(ctx, f.js.Conn(), func(ctx context.Context) (err error) {
-		m, err = f.stream.GetMsg(ctx, seq+1, jetstream.WithGetMsgSubject(f.subject))
-		return err
-	})
-	if errors.Is(err, jetstream.ErrMsgNotFound) {
-		return 0, nil
-	}
-	if err != nil {
-		return 0, err
-	}
-	return m.Sequence, nil
+	return bus.First(ctx, f.js.Conn(), f.stream, f.subject, seq+1)
 }
 
 func (f *feed) put(ctx context.Context, m bus.Message) error {
