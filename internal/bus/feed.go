@@ -8,6 +8,8 @@ import (
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/tallymill/tallymill/internal/health"
 )
 
 // A Message is a message from a stream.
@@ -27,6 +29,8 @@ type Feed struct {
 	// Last returns the sequence up to which messages must arrive. A consumer
 	// can stall without an error, and this is how that is noticed.
 	Last func(context.Context) (uint64, error)
+	// Doing, if set, names the caller's [Retry], whose problem is over once reading begins.
+	Doing string
 }
 
 const quietFor = 2 * time.Second
@@ -69,6 +73,7 @@ func read(ctx context.Context, js jetstream.JetStream, feed Feed, each func(Mess
 		return err
 	}
 	defer messages.Stop()
+	health.From(ctx).Problem(feed.Doing, nil)
 
 	next, due, patience := max(feed.From, 1), uint64(0), quietFor
 	for {

@@ -164,7 +164,7 @@ func (f *folder) follow(ctx context.Context) (<-chan journal.Commit, <-chan erro
 	commits, failed := make(chan journal.Commit), make(chan error, 1)
 	after := f.position
 	go func() {
-		failed <- bus.Retry(ctx, "read the journal", func() error {
+		failed <- bus.Retry(ctx, journal.Reading, func() error {
 			return f.journal.Read(ctx, f.reader, after, func(c journal.Commit) error {
 				select {
 				case commits <- c:

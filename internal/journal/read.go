@@ -51,6 +51,9 @@ func (g *gate) admit(m bus.Message, isMarker bool) [][]byte {
 	return nil
 }
 
+// Reading is what a caller that retries [Journal.Read] is doing.
+const Reading = "read the journal"
+
 // Read calls each for every commit after a position, until something fails.
 // It cannot tell when commits were trimmed away; a reader's pointer can.
 func (j *Journal) Read(ctx context.Context, r Reader, after uint64, each func(Commit) error) error {
@@ -62,6 +65,7 @@ func (j *Journal) read(ctx context.Context, payloads, markers string, from uint6
 		Stream:   j.log,
 		Subjects: []string{j.Subject(payloads), j.Subject(markers)},
 		From:     from,
+		Doing:    Reading,
 		Last: func(ctx context.Context) (uint64, error) {
 			pulse, err := j.Pulse(ctx)
 			return pulse.Head, err

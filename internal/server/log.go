@@ -32,7 +32,8 @@ var grave = []string{
 
 // harmless lists what is logged merely because the process was busy or suspended,
 // or was killed before it wrote an index that it can rebuild.
-var harmless = []string{"readloop processing time", "took too long", "stream state outdated", "prior state"}
+var harmless = []string{"readloop processing time", "took too long", "stream state outdated", "prior state",
+	"metalayer blocking snapshot", "plaintext passwords detected"} // routine, and true of any password from the environment
 
 func (*logger) Noticef(string, ...any) {}
 func (*logger) Debugf(string, ...any)  {}

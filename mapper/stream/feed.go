@@ -76,7 +76,7 @@ func (f *feed) follow(ctx context.Context) {
 		if _, err := check(ctx); err != nil {
 			return err
 		}
-		feed := bus.Feed{Stream: f.stream, Subjects: []string{f.subject}, From: last + 1, Last: check}
+		feed := bus.Feed{Stream: f.stream, Subjects: []string{f.subject}, From: last + 1, Last: check, Doing: doing}
 		return bus.Read(ctx, f.js, feed, func(m bus.Message) error {
 			last = m.Seq
 			return f.put(ctx, m)
