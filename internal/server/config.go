@@ -136,9 +136,13 @@ func (c Config) demand(o *natsserver.Options) error {
 }
 
 // admitSelf returns how this process logs in. A file's passwords may be hashed,
-// so where it can, it adds a user that only this process knows.
+// so where it can, it adds a user that only this process knows. It returns nil
+// if the file leaves no way in.
 func admitSelf(o *natsserver.Options, key string) nats.Option {
-	if o.Username != "" && o.AuthCallout == nil {
+	if len(o.TrustedOperators)+len(o.TrustedKeys) > 0 || o.AuthCallout != nil || strings.HasPrefix(o.Authorization, "$2") { // bcrypt
+		return nil
+	}
+	if o.Username != "" {
 		o.Users = append(o.Users, &natsserver.User{Username: o.Username, Password: o.Password})
 		o.Username, o.Password = "", ""
 	}

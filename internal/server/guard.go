@@ -65,12 +65,10 @@ const shortageLife = 2 * time.Second
 func newGuard(in *instance, path string) (g *guard, err error) {
 	g = &guard{instance: in, path: path}
 	g.trouble.Store("")
-	g.nc, err = nats.Connect("", bus.Options(nats.InProcessServer(in.Server), nats.NoEcho(), in.login)...)
-	if errors.Is(err, nats.ErrAuthorization) {
-		// An operator decides who connects. Writes are then refused without a reason.
+	if in.login == nil { // writes are then refused without a reason
 		return g, g.adjust(measure(path))
 	}
-	if err != nil {
+	if g.nc, err = nats.Connect("", bus.Options(nats.InProcessServer(in.Server), nats.NoEcho(), in.login)...); err != nil {
 		return nil, err
 	}
 	for subject, answer := range map[string]nats.MsgHandler{troubleSubject: g.explain, refusedSubject: g.refuse, refusedSubject + ".>": g.refuse} {
