@@ -117,7 +117,7 @@ func writeFile(path string, body func(io.Writer) error) (err error) {
 	if err != nil {
 		return err
 	}
-	defer os.Remove(file.Name()) //nolint:errcheck // it is gone if all went well
+	defer os.Remove(file.Name()) // it is gone if all went well
 	defer file.Close()
 	sum := sha256.New()
 	summed := io.MultiWriter(file, sum)
