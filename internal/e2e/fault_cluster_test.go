@@ -19,8 +19,8 @@ import (
 	"github.com/tallymill/tallymill/internal/journal"
 )
 
-// A cluster is a fleet on three servers, set up by deploy/nats/cluster.conf.
-type cluster struct {
+// A trio is a fleet on three servers, set up by deploy/nats/cluster.conf.
+type trio struct {
 	*fleet
 	conf           string
 	clients, peers []string // addresses
@@ -29,8 +29,8 @@ type cluster struct {
 
 const clusterPassword = "p0for0clients"
 
-func newCluster(t *testing.T) *cluster {
-	c := &cluster{}
+func newTrio(t *testing.T) *trio {
+	c := &trio{}
 	var err error
 	c.conf, err = filepath.Abs("../../deploy/nats/cluster.conf")
 	check(t, err)
@@ -46,21 +46,21 @@ func newCluster(t *testing.T) *cluster {
 	return c
 }
 
-func (c *cluster) dial(address string) *nats.Conn {
+func (c *trio) dial(address string) *nats.Conn {
 	nc, err := bus.Connect(c.t.Context(), address, nats.UserInfo("all", clusterPassword))
 	check(c.t, err)
 	c.t.Cleanup(nc.Close)
 	return nc
 }
 
-func (c *cluster) start(n int) {
+func (c *trio) start(n int) {
 	c.nodes[n] = c.launch([]string{"server", "--data", fmt.Sprint("node", n), "--config", c.conf}, func(p *process) {
 		p.Env = append(p.Environ(), fmt.Sprint("NATS_NAME=n", n), "NATS_LISTEN="+c.clients[n], "NATS_CLUSTER_LISTEN="+c.peers[n])
 	})
 }
 
 // whole waits until each stream has three current replicas, and returns the journal's leader.
-func (c *cluster) whole(j *journal.Journal) (leader int) {
+func (c *trio) whole(j *journal.Journal) (leader int) {
 	c.t.Helper()
 	c.settles(func() string {
 		ctx, cancel := context.WithTimeout(c.t.Context(), 2*time.Second)
@@ -83,7 +83,7 @@ func (c *cluster) whole(j *journal.Journal) (leader int) {
 
 // recovers harms a node, and logs how long it is until the counters show a
 // commit that was made after that.
-func (c *cluster) recovers(from string, n int, harm func()) {
+func (c *trio) recovers(from string, n int, harm func()) {
 	c.t.Helper()
 	j, err := journal.Await(c.t.Context(), c.dial(c.clients[(n+1)%3]), c.name)
 	check(c.t, err)
@@ -108,8 +108,8 @@ func (c *cluster) recovers(from string, n int, harm func()) {
 	c.t.Logf("counting again %s after %s", time.Since(began).Round(100*time.Millisecond), from)
 }
 
-func TestClusterOutlastsItsNodes(t *testing.T) {
-	c := newCluster(t)
+func TestThreeNodesOutlastFaults(t *testing.T) {
+	c := newTrio(t)
 	log := c.rotatingLog("one/app.log", byRenaming)
 	// They start while the cluster forms, and are not told that it is one.
 	var services []*daemon
