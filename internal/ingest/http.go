@@ -11,6 +11,7 @@ import (
 	"github.com/zeebo/xxh3"
 
 	"github.com/tallymill/tallymill/internal/send"
+	"github.com/tallymill/tallymill/internal/web"
 )
 
 const (
@@ -43,10 +44,7 @@ func (d *Doors) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	case http.StatusMethodNotAllowed:
 		w.Header().Set("Allow", http.MethodPost)
 	}
-	// Neither the answer nor hanging up may wait for the rest of the body.
-	_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(time.Second))
-	w.Header().Set("Connection", "close")
-	http.Error(w, no.reason, no.status)
+	web.Dismiss(w, no.status, no.reason)
 }
 
 func (d *Doors) take(w http.ResponseWriter, r *http.Request) *refusal {

@@ -79,11 +79,11 @@ func (s *Server) refuse(w http.ResponseWriter, why Refusal) {
 	case http.StatusServiceUnavailable:
 		w.Header().Set("Retry-After", "1")
 	}
-	dismiss(w, answers[why].status, answers[why].text)
+	Dismiss(w, answers[why].status, answers[why].text)
 }
 
-// dismiss answers and hangs up, so that no stranger keeps a connection.
-func dismiss(w http.ResponseWriter, status int, text string) {
+// Dismiss answers and hangs up, so that no stranger keeps a connection.
+func Dismiss(w http.ResponseWriter, status int, text string) {
 	// The server reads some of an unwanted body before it hangs up.
 	_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(time.Second))
 	w.Header().Set("Connection", "close")

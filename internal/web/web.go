@@ -142,9 +142,9 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("X-Content-Type-Options", "nosniff")
 	switch refusal := s.guard(r); {
 	case r.URL.Path == "/readyz" && !s.Ready():
-		dismiss(w, http.StatusServiceUnavailable, "not ready")
+		Dismiss(w, http.StatusServiceUnavailable, "not ready")
 	case r.URL.Path == "/healthz", r.URL.Path == "/readyz":
-		dismiss(w, http.StatusOK, "ok")
+		Dismiss(w, http.StatusOK, "ok")
 	case refusal != "":
 		s.refuse(w, refusal)
 	default:

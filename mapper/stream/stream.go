@@ -69,6 +69,8 @@ type reader struct {
 	horizon   uint64 // the stream's last sequence at horizonAt
 	horizonAt time.Time
 	warnAt    time.Time
+	bulky     bool // the last message to arrive was large
+	hurried   bool // someone waits for the reader to catch up
 
 	trims chan uint64
 	stop  context.CancelFunc
@@ -163,11 +165,21 @@ func (r *reader) Next(ctx context.Context, buffer *lines.Buffer) (lines.Block, e
 // steady flow something newer is always on its way, and must not delay a commit.
 const horizonLife = 20 * time.Millisecond
 
+// A message of bulkSize is likely to be followed by another within bulkGap.
+const bulkSize, bulkGap = 64 << 10, 10 * time.Millisecond
+
 // refill takes what has arrived, waits a little for what is on its way, or
 // returns ErrCaughtUp.
 func (r *reader) refill(ctx context.Context) error {
 	r.reckon()
+	if r.bulky && !r.hurried {
+		// Asking for the next message would fetch all of it a second time.
+		waiting, cancel := context.WithTimeout(ctx, bulkGap)
+		r.Wait(waiting)
+		cancel()
+	}
 	r.arrived = append(r.arrived, r.feed.take()...)
+	r.bulky = len(r.arrived) > 0 && len(r.arrived[len(r.arrived)-1].Data) >= bulkSize
 	// Looking after taking shows that the messages are not from a new stream,
 	// in which a consumer would carry on without a word.
 	var (
@@ -208,7 +220,7 @@ func (r *reader) refill(ctx context.Context) error {
 		r.pass(info.State.LastSeq)
 	}
 	if next == 0 || next > r.horizon {
-		r.horizonAt = time.Time{}
+		r.horizonAt, r.hurried = time.Time{}, false
 		r.feed.report(r.at, next == 0, r.pieces.last > 0)
 		return source.ErrCaughtUp
 	}
@@ -243,7 +255,7 @@ func (r *reader) Wait(ctx context.Context) {
 }
 
 // Rescan implements [source.Source].
-func (r *reader) Rescan() { r.horizonAt = time.Time{} }
+func (r *reader) Rescan() { r.horizonAt, r.hurried = time.Time{}, true }
 
 // Close implements [source.Source].
 func (r *reader) Close() {
