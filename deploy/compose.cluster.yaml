@@ -36,6 +36,7 @@ x-node: &node
 
 x-client: &client
   <<: *container
+  tmpfs: [/tmp, /data] # else each replica would leave an empty volume behind
   depends_on: [nats-1, nats-2, nats-3]
   environment:
     <<: *credentials

@@ -21,6 +21,7 @@ x-credentials: &credentials
 
 x-client: &client
   <<: *container
+  tmpfs: [/tmp, /data] # else each replica would leave an empty volume behind
   restart: unless-stopped
   depends_on: [server]
   environment:

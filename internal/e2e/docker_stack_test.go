@@ -181,6 +181,12 @@ func testStack(t *testing.T, image string) {
 	s.checkExact()
 	watchers.checkExact()
 	s.healthy(6)
+	mounts := s.run("docker", append([]string{"inspect", "--format", "{{range .Mounts}}{{.Name}} {{end}}"}, s.containers("")...)...)
+	for volume := range strings.FieldsSeq(mounts.stdout.String()) {
+		if !strings.HasPrefix(volume, s.project) {
+			t.Errorf("the volume %s has no name, and would be left behind", volume)
+		}
+	}
 
 	// The volumes are all that has to last.
 	s.compose("down")
