@@ -13,7 +13,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tallymill/tallymill/internal/bench/workload"
+	"github.com/tallymill/tallymill/internal/workload"
 )
 
 // An input is a file or directory that is ready to be read from the page cache.

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/tallymill/tallymill/internal/bench/workload"
+	"github.com/tallymill/tallymill/internal/workload"
 )
 
 // A benchmark is one job on one input, as we and the peers each run it.

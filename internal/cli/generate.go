@@ -13,10 +13,10 @@ import (
 	"github.com/spf13/cobra"
 	pacing "golang.org/x/time/rate"
 
-	"github.com/tallymill/tallymill/internal/bench/workload"
 	"github.com/tallymill/tallymill/internal/job"
 	"github.com/tallymill/tallymill/internal/journal"
 	"github.com/tallymill/tallymill/internal/send"
+	"github.com/tallymill/tallymill/internal/workload"
 	"github.com/tallymill/tallymill/mapper/lines"
 	"github.com/tallymill/tallymill/mapper/source"
 )

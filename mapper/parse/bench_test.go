@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/tallymill/tallymill/internal/bench/workload"
+	"github.com/tallymill/tallymill/internal/workload"
 )
 
 // BenchmarkParse gives the time for a line, over the first 20 MB of a standard input.

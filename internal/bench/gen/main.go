@@ -8,7 +8,7 @@ import (
 	"log"
 	"os"
 
-	"github.com/tallymill/tallymill/internal/bench/workload"
+	"github.com/tallymill/tallymill/internal/workload"
 )
 
 func main() {
