@@ -133,12 +133,16 @@ func (o *operand) asTimed(r *reader) (agg.Timed[string], int, bool) {
 	return agg.Timed[string]{Time: r.time, Order: r.order, Value: v.Text}, len(v.Text), v.Set
 }
 
-func (o *operand) asDecimal(r *reader) (agg.Decimal, int, bool) {
-	n, ok := o.number(r.row)
+func (o *operand) asDecimal(r *reader) (n agg.Decimal, _ int, ok bool) {
+	if o.slot < 0 {
+		n, ok = o.number(r.row)
+	} else if v := &r.row[o.slot]; v.Set {
+		n, ok = agg.ParseDecimal(v.Text)
+	}
 	return n, 0, ok
 }
 
 func (o *operand) asFloat(r *reader) (float64, int, bool) {
-	n, ok := o.number(r.row)
+	n, _, ok := o.asDecimal(r)
 	return n.Float64(), 0, ok
 }

@@ -12,9 +12,10 @@ import (
 
 // A reader fills a row from each event, for one goroutine.
 type reader struct {
-	row     row
-	parsers []parser
-	failed  *parser // the one that refused the last event
+	row       row
+	contained bool
+	parsers   []parser
+	failed    *parser // the one that refused the last event
 
 	timeField *operand
 	times     *timestamp.Reader // nil unless the job needs times
@@ -27,16 +28,30 @@ type parser struct {
 	parse.Parser
 	*step
 	values []parse.Value
+	copies []fieldCopy // none if values is part of the row
+}
+
+func (r *reader) newParser(st *step) parser {
+	p := parser{st.format.NewParser(st.wanted), st, padded[parse.Value](len(st.wanted)), st.copies}
+	for i, c := range st.copies {
+		if c != (fieldCopy{value: i, slot: st.copies[0].slot + i}) {
+			return p
+		}
+	}
+	if len(st.copies) > 0 {
+		p.values, p.copies = r.row[st.copies[0].slot:][:len(st.wanted)], nil
+	}
+	return p
 }
 
 // padded makes a slice that shares no cache line with another worker's.
 func padded[T any](n int) []T { return make([]T, n+16)[8 : 8+n] }
 
 func (p *Plan) newReader(source string) *reader {
-	r := &reader{row: padded[parse.Value](len(p.scope.names)), timeField: p.time, formatted: p.formatted}
+	r := &reader{row: padded[parse.Value](len(p.scope.names)), contained: p.scope.contained, timeField: p.time, formatted: p.formatted}
 	r.row[sourceSlot] = parse.Text(source)
 	for _, st := range p.scope.steps {
-		r.parsers = append(r.parsers, parser{st.format.NewParser(st.wanted), st, padded[parse.Value](len(st.wanted))})
+		r.parsers = append(r.parsers, r.newParser(st))
 	}
 	if p.time != nil {
 		r.times = p.framing.Clock.NewReader()
@@ -63,10 +78,12 @@ func (r *reader) begin(block *lines.Block) {
 func (r *reader) parse(e *lines.Event) bool {
 	row := r.row
 	row[lineSlot], r.order = parse.Text(e.Text), e.Offset
-	row[streamSlot], row[timeSlot] = parse.Value{Text: e.Stream, Set: e.Stream != ""}, parse.Value{Text: e.Time, Set: e.Time != ""}
+	if r.contained {
+		row[streamSlot], row[timeSlot] = parse.Value{Text: e.Stream, Set: e.Stream != ""}, parse.Value{Text: e.Time, Set: e.Time != ""}
+	}
 	for i := range r.parsers {
 		p := &r.parsers[i]
-		if from := row[p.from]; !from.Set || !p.Parse(from.Text, p.values) {
+		if from := &row[p.from]; !from.Set || !p.Parse(from.Text, p.values) {
 			if !p.optional {
 				r.failed = p
 				return false

@@ -120,7 +120,7 @@ func (s *story) tellParsers(of subject) (matched bool) {
 		switch {
 		case !from.Set:
 			s.say(1, "%s has nothing to read, as that field is missing", title)
-		case p.Parse(from.Text, p.values):
+		case p.Parse(from.Text, make([]parse.Value, len(p.values))):
 			s.say(1, "%s matches", title)
 			for name, value := range allFields(p.step, of.block.Header, from.Text) {
 				s.say(2, "%s = %s", clipped(name), shownValue(value))
