@@ -38,8 +38,8 @@ type TotalState struct {
 	nanos   [2]uint64 // billionths, low word first
 	highest int32     // the bits above those
 	flags   uint8
-	place   uint8     // of digits[1]
-	digits  [2]int128 // the sums at place-1 and at place
+	place   uint8      // of floats[1]
+	floats  *[2]int128 // the sums at place-1 and at place; nil while they are 0
 }
 
 const (
@@ -92,17 +92,27 @@ func (s *TotalState) addFloat(f float64) {
 	s.addDigits(uint8(place), low.negatedIf(f < 0), high.negatedIf(f < 0))
 }
 
+func (s *TotalState) digits() [2]int128 {
+	if s.floats == nil {
+		return [2]int128{}
+	}
+	return *s.floats
+}
+
 func (s *TotalState) addDigits(place uint8, low, high int128) {
-	switch int(place) - int(s.place) {
+	if s.floats == nil {
+		s.floats = new([2]int128)
+	}
+	switch digits := s.floats; int(place) - int(s.place) {
 	case 0:
-		s.digits = [2]int128{s.digits[0].add(low), s.digits[1].add(high)}
+		*digits = [2]int128{digits[0].add(low), digits[1].add(high)}
 	case -1:
-		s.digits[0] = s.digits[0].add(high)
+		digits[0] = digits[0].add(high)
 	case 1:
-		s.place, s.digits = place, [2]int128{s.digits[1].add(low), high}
+		s.place, *digits = place, [2]int128{digits[1].add(low), high}
 	default:
 		if place > s.place {
-			s.place, s.digits = place, [2]int128{low, high}
+			s.place, *digits = place, [2]int128{low, high}
 		}
 	}
 }
@@ -110,13 +120,15 @@ func (s *TotalState) addDigits(place uint8, low, high int128) {
 func (s *TotalState) merge(other *TotalState) {
 	s.flags |= other.flags
 	s.addNanos(other.nanos[0], other.nanos[1], other.highest)
-	s.addDigits(other.place, other.digits[0], other.digits[1])
+	if other.floats != nil {
+		s.addDigits(other.place, other.floats[0], other.floats[1])
+	}
 }
 
 // decimal returns the sum, if it has no float among its terms and can be exact.
 func (s *TotalState) decimal() (Decimal, bool) {
 	nanos := int128{s.nanos[0], int64(s.nanos[1])}
-	return Decimal{nanos}, s.flags&sawNaN == 0 && s.place == 0 && s.digits == [2]int128{} &&
+	return Decimal{nanos}, s.flags&sawNaN == 0 && s.place == 0 && s.digits() == [2]int128{} &&
 		int64(s.highest) == nanos.hi>>63 && inRange(nanos)
 }
 
@@ -135,7 +147,7 @@ func (s *TotalState) over(n uint64) float64 {
 	}
 	join := func(hi, lo *big.Int) *big.Int { return hi.Add(hi.Lsh(hi, 64), lo) }
 	nanos := join(int128{s.nanos[1], int64(s.highest)}.big(), new(big.Int).SetUint64(s.nanos[0]))
-	floats := new(big.Float).SetInt(join(s.digits[1].big(), s.digits[0].big()))
+	floats := new(big.Float).SetInt(join(s.digits()[1].big(), s.digits()[0].big()))
 	sum, _ := floats.SetMantExp(floats, 64*(int(s.place)-1)-1075).Rat(nil)
 	sum.Add(sum, new(big.Rat).SetFrac(nanos, big.NewInt(billion)))
 	f, _ := sum.Quo(sum, new(big.Rat).SetUint64(n)).Float64()
@@ -153,7 +165,7 @@ func (s TotalState) EncodeMsgpack(e *msgpack.Encoder) error {
 	b := append(make([]byte, 0, 56), s.flags, s.place)
 	b = binary.AppendUvarint(b, uint64(uint32(s.highest)))
 	b = appendWords(b, s.nanos[:]...)
-	for _, digit := range s.digits {
+	for _, digit := range s.digits() {
 		b = appendWords(b, digit.lo, uint64(digit.hi))
 	}
 	return e.EncodeBytes(b)
@@ -175,8 +187,9 @@ func (s *TotalState) DecodeMsgpack(d *msgpack.Decoder) error {
 	s.place = uint8(u.varint(0, highestPlace))
 	s.highest = int32(u.varint(0, math.MaxUint32))
 	s.nanos = [2]uint64{u.word(), u.word()}
-	for i := range s.digits {
-		s.digits[i] = int128{u.word(), int64(u.word())}
+	s.floats = new([2]int128)
+	for i := range s.floats {
+		s.floats[i] = int128{u.word(), int64(u.word())}
 	}
 	return u.end()
 }
